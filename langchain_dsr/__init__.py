@@ -1,0 +1,1 @@
+"""Route, load and internalize agent skills with LangChain and LangGraph."""

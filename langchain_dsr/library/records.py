@@ -1,0 +1,41 @@
+"""Turn a record (a pool's line, a LangChain document) into a skill."""
+
+from typing import Any
+
+from pydantic_core import from_json, to_jsonable_python
+
+from langchain_dsr.errors import DSRError
+from langchain_dsr.library.markdown import parse_skill
+from langchain_dsr.library.skill import Skill
+
+
+def parse_object(line: str) -> dict[str, Any]:
+    """Parse one JSON object, with its keys in lower case."""
+    try:
+        record = from_json(line)
+    except ValueError as error:
+        raise DSRError(f"not valid JSON ({error}); write one object a line") from error
+    if not isinstance(record, dict):
+        raise DSRError("not a JSON object; write one object a line")
+    return {key.strip().lower(): value for key, value in record.items()}
+
+
+def parse_pool_line(line: str, source: str) -> Skill:
+    """Read `skill_id` or `id`, `body` or `text`, and keep the other keys as metadata."""
+    record = parse_object(line)
+    id_ = record.pop("skill_id", None) or record.pop("id", None)
+    text = record.pop("body", None) or record.pop("text", None) or record.get("description")
+    if id_ is None or not isinstance(text, str):
+        raise DSRError("not a skill; give it `skill_id` (or `id`) and `body` (or `text`)")
+    if isinstance(record.get("metadata"), dict):
+        record |= record.pop("metadata")
+    return skill_from_text(text, str(id_), record | {"source": source})
+
+
+def skill_from_text(text: str, id_: str, metadata: dict[str, Any]) -> Skill:
+    """Make a skill whose markdown is `text`. The given metadata wins over its front matter."""
+    given = to_jsonable_python(metadata, fallback=str)
+    own = {key: given.pop(key, None) for key in ("name", "description", "source")}
+    skill, _ = parse_skill(text, id=id_)
+    update = {key: str(value) for key, value in own.items() if value}
+    return skill.model_copy(update=update | {"metadata": skill.metadata | given})

@@ -1,0 +1,129 @@
+"""What every torch back end shares: the device, loading, and batching by token count."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import torch
+from transformers import AutoTokenizer
+from transformers.utils import logging as transformers_logging
+
+from langchain_dsr.errors import DSRError
+
+T = TypeVar("T")
+
+
+def pick_device(device: str | None = None) -> torch.device:
+    """The named device, or else CUDA, MPS or the CPU, whichever is there first."""
+    if device is None:
+        found = torch.accelerator.current_accelerator(check_available=True)
+        return found or torch.device("cpu")
+    try:
+        return torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise DSRError(
+            f"The device {device!r} cannot be used. Leave it out, or pass cpu, cuda or mps."
+        ) from error
+
+
+def pick_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware computes in it; emulated, it is several times slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def load_pretrained(auto_class: Any, name: str, device: torch.device) -> tuple[Any, Any]:
+    """Return a model and its tokenizer, without remote code or pickles."""
+
+    def load(offline: bool) -> tuple[Any, Any]:
+        options = {"local_files_only": offline, "trust_remote_code": False}
+        model, report = auto_class.from_pretrained(
+            name,
+            dtype=pick_dtype(device),
+            use_safetensors=True,
+            output_loading_info=True,
+            **options,
+        )
+        # transformers fills missing weights at random, and the scores would be noise.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise ValueError(f"it has no weights for {missing[0]}, so it is another kind of model")
+        return model.to(device).eval(), AutoTokenizer.from_pretrained(name, **options)
+
+    return from_cache_or_hub(name, load)
+
+
+def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
+    """Call `load(offline=True)` first, so that a cached model never touches the network."""
+    verbosity = transformers_logging.get_verbosity()
+    had_bars = transformers_logging.is_progress_bar_enabled()
+    transformers_logging.set_verbosity_error()
+    transformers_logging.disable_progress_bar()
+    try:
+        try:
+            return load(True)
+        except OSError:
+            return load(False)
+    except Exception as error:  # the hub, safetensors and transformers share no base class
+        cause = str(error).strip().partition("\n")[0].rstrip(".")
+        raise DSRError(
+            f"The model {name!r} would not load: {cause}. Check the name and the connection to "
+            "Hugging Face, or pass a folder that holds the model as safetensors."
+        ) from error
+    finally:
+        transformers_logging.set_verbosity(verbosity)
+        if had_bars:
+            transformers_logging.enable_progress_bar()
+
+
+def on_model_thread(work: Callable[[], T]) -> T:
+    """Run `work` without gradients on this process's one model thread.
+
+    Concurrent callers then take turns instead of fighting over cores and tokenizers, and a forked
+    worker gets a fresh OpenMP pool, where its parent's would hang.
+    """
+    return _model_thread(os.getpid()).submit(torch.inference_mode()(work)).result()
+
+
+@cache
+def _model_thread(pid: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, thread_name_prefix=f"dsr-model-{pid}")
+
+
+def in_batches(
+    lengths: Sequence[int], forward: Callable[[list[int]], torch.Tensor], max_tokens: int
+) -> torch.Tensor:
+    """Call `forward` on the indices of similar-length inputs, and return its rows in input order.
+
+    A batch holds at most `max_tokens` tokens, padding included. Out of memory halves it.
+    """
+    order = sorted(range(len(lengths)), key=lambda index: -lengths[index])
+    results: list[torch.Tensor] = []
+    done = 0
+    while done < len(order):
+        longest = max(1, lengths[order[done]])
+        batch = order[done : done + max(1, max_tokens // longest)]
+        try:
+            results.append(forward(batch))
+            done += len(batch)
+        except RuntimeError as error:
+            if not _is_out_of_memory(error):
+                raise
+            if len(batch) == 1:
+                raise DSRError(
+                    f"Out of memory on one input of {longest} tokens. "
+                    "Free the device, or use a smaller model or device='cpu'."
+                ) from error
+            max_tokens = longest * (len(batch) // 2)
+    return torch.cat(results).float().cpu()[torch.tensor(order).argsort()]
+
+
+def _is_out_of_memory(error: RuntimeError) -> bool:
+    # Only CUDA has an exception class for it.
+    message = str(error).lower()
+    said = "out of memory" in message or "can't allocate memory" in message
+    return said or isinstance(error, torch.OutOfMemoryError)
