@@ -1,7 +1,7 @@
 """What every torch back end shares: the device, loading, and batching by token count."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any, TypeVar
@@ -92,6 +92,31 @@ def on_model_thread(work: Callable[[], T]) -> T:
 @cache
 def _model_thread(pid: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(1, thread_name_prefix=f"dsr-model-{pid}")
+
+
+def longest_input(model: Any, tokenizer: Any) -> int:
+    """The most tokens that the model can read."""
+    positions = getattr(model.config, "max_position_embeddings", tokenizer.model_max_length)
+    return min(positions, tokenizer.model_max_length)
+
+
+def tokens_per_batch(device: torch.device) -> int:
+    """A CPU is fastest while a batch stays in its cache; a GPU wants to be filled."""
+    return 768 if device.type == "cpu" else 32_768
+
+
+def pad(
+    encoded: Mapping[str, list[list[int]]], batch: list[int], tokenizer: Any, device: torch.device
+) -> dict[str, torch.Tensor]:
+    """Stack the batch's rows, padded on the right so that positions do not shift."""
+    lengths = [len(encoded["input_ids"][index]) for index in batch]
+    width = max(lengths)
+    inputs = {"attention_mask": torch.arange(width) < torch.tensor(lengths).unsqueeze(1)}
+    for key, filler in (("input_ids", tokenizer.pad_token_id or 0), ("token_type_ids", 0)):
+        if key in encoded:
+            rows = [encoded[key][index] for index in batch]
+            inputs[key] = torch.tensor([row + [filler] * (width - len(row)) for row in rows])
+    return {key: value.to(device, torch.long) for key, value in inputs.items()}
 
 
 def in_batches(
