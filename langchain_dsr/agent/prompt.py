@@ -1,0 +1,91 @@
+"""Skills as prompt text, in a wrapper that their own text can neither close nor forge."""
+
+import re
+from collections.abc import Iterable, Mapping
+from html import escape
+from typing import Any, Literal, TypedDict
+
+from langchain_dsr.library import Skill
+
+Shown = Literal["whole", "cut", "listed"]
+Reason = Literal["pinned", "asked", "loaded", "routed"]
+
+SEARCH_TOOL, LOAD_TOOL, READ_TOOL = SKILL_TOOLS = "search_skills", "load_skill", "read_skill_file"
+OPENING = "<skills>\nFollow these skills where they suit the task.\n"
+CLOSING = "</skills>"
+SEPARATOR = "\n\n"  # between a system prompt and its skills
+
+_INVISIBLE = r"[\x00-\x08\x0e-\x1f\x7f\xad\u200b-\u200f\u202a-\u202e\u2060-\u2069\ufeff]"
+_OUR_TAG = rf"(?:[\s/\\／]|{_INVISIBLE})*+{f'{_INVISIBLE}*+'.join('skill')}s?(?![\w-])"
+# A local model's tokenizer reads these as the end of the message that holds the wrapper.
+_CHAT_MARKER = r"[|｜][\w▁]{1,40}[|｜]>|/s>|(?:start|end)_of_turn>"
+_TAG_START = re.compile(rf"[<＜﹤](?={_OUR_TAG}|{_CHAT_MARKER})", re.IGNORECASE)
+
+
+class LoadedSkill(TypedDict):
+    """A skill as the model sees it. Plain data, so that any checkpointer can store it.
+
+    Attributes:
+        hash: The `content_hash` of the whole skill, however much of it is shown.
+        text: Its markdown: all of it, its opening sections when `cut`, or only the description
+            when `listed`.
+        reason: `pinned` by the developer, `asked` for with /name, `loaded` by the model's tool
+            call, or `routed`.
+        scores: The router's `quality` and `relevance`, when it was routed.
+    """
+
+    id: str
+    name: str
+    hash: str
+    text: str
+    shown: Shown
+    reason: Reason
+    scores: dict[str, float]
+
+
+def format_skills(skills: Mapping[str, Any] | Iterable[LoadedSkill | Skill]) -> str:
+    """Return prompt text for a graph's state or a list of skills, and "" when there are none.
+
+    The same skills always give the same bytes, so a provider's prompt cache keeps hitting.
+    """
+    given = (skills.get("skills") or ()) if isinstance(skills, Mapping) else skills
+    wrapped = "".join(wrap(whole(skill) if isinstance(skill, Skill) else skill) for skill in given)
+    return f"{OPENING}{wrapped}{CLOSING}" if wrapped else ""
+
+
+def whole(skill: Skill) -> LoadedSkill:
+    """A skill with nothing left out."""
+    return LoadedSkill(
+        id=skill.id,
+        name=skill.name,
+        hash=skill.content_hash,
+        text=skill.body.strip() or skill.description,
+        shown="whole",
+        reason="routed",
+        scores={},
+    )
+
+
+def wrap(skill: LoadedSkill) -> str:
+    """One skill's element. What we say of it goes in attributes, where its text cannot reach."""
+    attributes = {"id": skill["id"]}
+    if skill["name"] != skill["id"].rpartition("/")[2]:
+        attributes["name"] = skill["name"]
+    if skill["shown"] == "cut":
+        attributes["rest"] = read_on(len(skill["text"]))
+    elif skill["shown"] == "listed":
+        attributes["rest"] = LOAD_TOOL
+    return element(skill["text"], attributes)
+
+
+def read_on(start: int) -> str:
+    """The call that continues a text."""
+    return f"{READ_TOOL}(start={start})"
+
+
+def element(text: str, attributes: Mapping[str, str]) -> str:
+    """Put a stranger's text between our tags."""
+    pairs = "".join(
+        f' {key}="{escape(" ".join(value.splitlines()))}"' for key, value in attributes.items()
+    )
+    return f"<skill{pairs}>\n{_TAG_START.sub('&lt;', text)}\n</skill>\n"
