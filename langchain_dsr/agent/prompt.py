@@ -1,7 +1,9 @@
 """Skills as prompt text, in a wrapper that their own text can neither close nor forge."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from html import escape
 from typing import Any, Literal, TypedDict
 
@@ -53,13 +55,18 @@ def format_skills(skills: Mapping[str, Any] | Iterable[LoadedSkill | Skill]) -> 
     return f"{OPENING}{wrapped}{CLOSING}" if wrapped else ""
 
 
+def instructions(skill: Skill) -> str:
+    """The text that a model follows. The front matter is for the router."""
+    return skill.body.strip() or skill.description
+
+
 def whole(skill: Skill) -> LoadedSkill:
     """A skill with nothing left out."""
     return LoadedSkill(
         id=skill.id,
         name=skill.name,
         hash=skill.content_hash,
-        text=skill.body.strip() or skill.description,
+        text=instructions(skill),
         shown="whole",
         reason="routed",
         scores={},
@@ -89,3 +96,16 @@ def element(text: str, attributes: Mapping[str, str]) -> str:
         f' {key}="{escape(" ".join(value.splitlines()))}"' for key, value in attributes.items()
     )
     return f"<skill{pairs}>\n{_TAG_START.sub('&lt;', text)}\n</skill>\n"
+
+
+SHOWING: ContextVar[list[LoadedSkill] | None] = ContextVar("dsr_showing", default=None)
+
+
+@contextmanager
+def showing(skills: list[LoadedSkill]) -> Iterator[None]:
+    """Tell callbacks, the trace recorder among them, which skills this model call carries."""
+    token = SHOWING.set(skills)
+    try:
+        yield
+    finally:
+        SHOWING.reset(token)

@@ -1,9 +1,11 @@
 """Trace files: one a run, only ever appended to, and private to the user."""
 
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.traces.schema import Record
@@ -20,9 +22,10 @@ def run_file(folder: Path, run_id: str) -> Path:
     return folder / f"{run_id}.jsonl"
 
 
-def append(file: Path, record: Record) -> None:
+def append(file: Path, record: Record, clean: Callable[[Any], Any] = lambda data: data) -> None:
     """Add a line with one write, so that writers in other processes cannot interleave with it."""
-    line = record.model_dump_json(exclude_none=True).encode() + b"\n"
+    data = clean(record.model_dump(mode="json", exclude_none=True, fallback=str))
+    line = json.dumps(data, separators=(",", ":")).encode() + b"\n"
     if len(line) > MAX_LINE_BYTES:
         raise DSRError(f"A record of {len(line):,} bytes is over the limit of {MAX_LINE_BYTES:,}.")
     file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

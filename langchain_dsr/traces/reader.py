@@ -1,5 +1,6 @@
 """Read recorded runs back, and attach rewards to them."""
 
+import codecs
 import json
 import logging
 from collections import defaultdict
@@ -124,6 +125,8 @@ def _records(file: Path) -> Iterator[AnyRecord]:
     skipped = []
     for number, line in log.lines(file):
         try:
+            if number == 1 and line and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+                raise DSRError("is UTF-16 text. Save the file as UTF-8.")
             yield _parse(line)
         except DSRError as error:
             raise DSRError(f"{file}:{number} {error}") from None
@@ -138,8 +141,6 @@ def _parse(line: bytes | None) -> AnyRecord:
     """Raise ValueError for a line to pass over, and DSRError for one that must stop the reading."""
     if line is None:
         raise ValueError(f"is over {log.MAX_LINE_BYTES:,} bytes")
-    if line.startswith((b"\xff\xfe", b"\xfe\xff")):
-        raise DSRError("is UTF-16 text. Save the file as UTF-8.")
     try:
         data = json.loads(line.decode("utf-8-sig"))
     except (ValueError, RecursionError):

@@ -1,0 +1,106 @@
+"""What a skill costs: whole, cut at a section boundary, or only listed."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from textwrap import shorten
+
+from langchain_dsr.agent.prompt import (
+    LoadedSkill,
+    Reason,
+    Shown,
+    instructions,
+    wrap,
+)
+from langchain_dsr.agent.sections import MAX_CHARS_A_TOKEN, last_that_fits, section_ends
+from langchain_dsr.library import Skill
+
+LISTING_CHARS = 200
+
+
+@dataclass(frozen=True)
+class Part:
+    """How much of a skill is in the prompt, and what that costs."""
+
+    shown: Shown | None = None
+    chars: int = 0
+    tokens: int = 0
+
+
+@dataclass
+class Slot:
+    """A skill's place in the working set. It may show nothing, when internalized or crowded out.
+
+    Attributes:
+        idle: Requests since one last called for it.
+    """
+
+    skill: Skill
+    reason: Reason
+    scores: dict[str, float] = field(default_factory=dict)
+    idle: int = 0
+    part: Part = Part()
+
+    def view(self, shown: Shown, chars: int) -> LoadedSkill:
+        """The skill with this much of its text."""
+        skill = self.skill
+        return LoadedSkill(
+            id=skill.id,
+            name=skill.name,
+            hash=skill.content_hash,
+            text=listing(skill) if shown == "listed" else instructions(skill)[:chars],
+            shown=shown,
+            reason=self.reason,
+            scores=self.scores,
+        )
+
+
+def listing(skill: Skill) -> str:
+    """Enough of a description to decide whether to load the skill."""
+    short = shorten(skill.description, LISTING_CHARS, placeholder="...")
+    return short if short != "..." else skill.description[:LISTING_CHARS]  # text without spaces
+
+
+def visible(slots: Iterable[Slot]) -> list[LoadedSkill]:
+    """What the model sees of these slots."""
+    return [slot.view(slot.part.shown, slot.part.chars) for slot in slots if slot.part.shown]
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most that the skills in one prompt may cost, wrapper included."""
+
+    max_tokens: int
+    count: Callable[[str], int]
+    internalized: frozenset[str] = frozenset()
+
+    def is_known(self, slot: Slot) -> bool:
+        """Whether the model has learnt this text. One that is called by name is still shown."""
+        implicit = slot.reason in ("routed", "pinned")
+        return implicit and bool(self.internalized) and slot.skill.content_hash in self.internalized
+
+    def whole(self, slot: Slot) -> Part:
+        """All of a skill. Its cost is exact whenever it could fit."""
+        if self.is_known(slot):
+            return Part()
+        chars = len(instructions(slot.skill))
+        if chars > self.max_tokens * MAX_CHARS_A_TOKEN:
+            return Part("whole", chars, self.max_tokens + 1)
+        return self._measure(slot, "whole", chars)
+
+    def listed(self, slot: Slot) -> Part:
+        """Only its name and description."""
+        return Part() if self.is_known(slot) else self._measure(slot, "listed", 0)
+
+    def largest(self, slot: Slot, limit: int) -> Part:
+        """The most of a skill that costs no more than `limit`."""
+        if (whole := self.whole(slot)).tokens <= limit:
+            return whole
+        ends = section_ends(instructions(slot.skill)[: self.max_tokens * MAX_CHARS_A_TOKEN])
+        end = last_that_fits(ends, lambda end: self._measure(slot, "cut", end).tokens <= limit)
+        if end > len(listing(slot.skill)):  # a shorter cut says less than the description
+            return self._measure(slot, "cut", end)
+        listed = self.listed(slot)
+        return listed if listed.tokens <= limit else Part()
+
+    def _measure(self, slot: Slot, shown: Shown, chars: int) -> Part:
+        return Part(shown, chars, self.count(wrap(slot.view(shown, chars))))

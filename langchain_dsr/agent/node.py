@@ -1,0 +1,55 @@
+"""Skills for any StateGraph."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Unpack
+
+from langchain_core.messages import HumanMessage
+
+from langchain_dsr.agent.loader import LoaderOptions, SkillLoader
+from langchain_dsr.agent.tools import skill_tools
+from langchain_dsr.errors import DSRError
+
+if TYPE_CHECKING:
+    from langchain_dsr.retriever import DSRRetriever
+
+
+class SkillLoaderNode:
+    """A node that keeps `state["skills"]` suited to the conversation, within a token budget.
+
+    Build the graph on `SkillState`, run this node before the model, and put
+    `format_skills(state)` in the prompt. LangGraph runs it off the event loop in async graphs.
+
+    Args:
+        retriever: The library to load from. Its `k` is the most skills that are routed.
+        request: Reads the request from the state, for a graph that keeps no `messages`.
+        **options: `max_tokens`, `pinned`, `filter`, `internalized` and `count_tokens`; see
+            `LoaderOptions`.
+
+    Attributes:
+        tools: Search, load and read, for a `ToolNode` that leads back to this node.
+    """
+
+    def __init__(
+        self,
+        retriever: DSRRetriever,
+        *,
+        request: Callable[[Any], str] | None = None,
+        **options: Unpack[LoaderOptions],
+    ) -> None:
+        self._loader = SkillLoader(retriever, **options)
+        self._request = request
+        self.tools = skill_tools(self._loader)
+
+    def __call__(self, state: Any) -> dict[str, Any]:
+        """Return the update to the state."""
+        values = dict(state)  # a pydantic state too
+        messages = [HumanMessage(self._request(state))] if self._request else values.get("messages")
+        if messages is None:
+            raise DSRError(
+                "The state has no messages to route on. Build the graph on SkillState, "
+                "or pass request=lambda state: state['task'] to SkillLoaderNode."
+            )
+        skills, working_set = self._loader.load(values, messages)
+        return {"skills": skills, "skill_set": working_set}

@@ -1,0 +1,122 @@
+"""How one request changes the working set: what comes in, what stays and what goes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from langchain_dsr.agent.budget import Budget, Slot
+from langchain_dsr.agent.packer import Packer
+
+if TYPE_CHECKING:
+    from langchain_dsr.retriever import DSRRetriever
+    from langchain_dsr.routing import Ranking
+
+SUITED = 0.5  # the relevance at which a skill may be loaded
+SURE = 0.7  # the relevance at which a request surely starts a topic
+STILL_GOOD = 0.5  # the quality at which a skill that is loaded and suited keeps its place
+STALE_AFTER = 3  # requests that did not call for a skill
+
+
+@dataclass(frozen=True)
+class Turn:
+    """What a request, or a call of `load_skill`, asks for.
+
+    Attributes:
+        named: Skills called for by name.
+        suited: The candidates that suit the request, if any does.
+        follows_up: The request leans on the conversation.
+    """
+
+    named: list[Slot] = field(default_factory=list)
+    suited: Ranking | None = None
+    follows_up: bool = True
+
+    @property
+    def starts_topic(self) -> bool:
+        """Whether the request stands alone and is clearly about something."""
+        is_clear = self.named or (self.suited is not None and self.suited.relevance.max() >= SURE)
+        return bool(is_clear) and not self.follows_up
+
+
+def advance(
+    held: list[Slot], pins: list[Slot], turn: Turn, budget: Budget, retriever: DSRRetriever
+) -> list[Slot]:
+    """Return the working set after a turn, in prompt order."""
+    had = {slot.skill.id: slot.part for slot in held}
+    candidates = _candidates(turn.suited)
+    # A name outranks a pin of the same skill only in showing it when it is internalized.
+    named = {slot.skill.id: slot for slot in turn.named}
+    first = [named.get(slot.skill.id, slot) for slot in pins] + turn.named
+    packer = Packer(budget)
+    packer.add(replace(slot, part=had.get(slot.skill.id, slot.part)) for slot in first)
+
+    survivors = _survivors(held, turn, candidates)
+    if candidates and not turn.named:
+        best = next((s for s in survivors if s.skill.id == candidates[0].skill.id), candidates[0])
+        packer.add([best])
+    packer.restore(_at_most(retriever.k, survivors, packer))
+    if turn.suited is not None:
+        _add_complements(packer, turn.suited, candidates, retriever)
+    return packer.finish(held)
+
+
+def _candidates(suited: Ranking | None) -> list[Slot]:
+    if suited is None:
+        return []
+    return [
+        # Python floats: numpy's break checkpoints.
+        Slot(skill, "routed", {"quality": round(float(q), 4), "relevance": round(float(r), 4)})
+        for skill, q, r in zip(suited.skills, suited.quality, suited.relevance, strict=True)
+    ]
+
+
+def _survivors(held: list[Slot], turn: Turn, candidates: list[Slot]) -> list[Slot]:
+    """The skills that are not stale, most wanted first."""
+    wanted = {c.skill.id: c.scores for c in candidates if c.scores["quality"] >= STILL_GOOD}
+    ages = bool(candidates) or not turn.follows_up
+    kept = []
+    for slot in held:
+        if slot.reason == "pinned":  # pins come afresh with each request
+            continue
+        if slot.skill.id in wanted:
+            kept.append(replace(slot, idle=0, scores=wanted[slot.skill.id]))
+        # The router may never rank what was called for by name, so only time evicts that.
+        elif not (turn.starts_topic and slot.reason == "routed"):
+            kept.append(replace(slot, idle=slot.idle + ages))
+    return sorted(
+        (slot for slot in kept if slot.idle < STALE_AFTER),
+        key=lambda slot: (slot.reason == "routed", slot.idle, -slot.scores.get("quality", 0)),
+    )
+
+
+def _at_most(k: int, survivors: list[Slot], packer: Packer) -> list[Slot]:
+    """Keep the routed skills to `k`. Those called for by name do not count."""
+    waiting = [slot for slot in survivors if slot.skill.id not in packer.slots]
+    routed = [slot for slot in waiting if slot.reason == "routed"]
+    return [slot for slot in waiting if slot.reason != "routed"] + routed[: _places(k, packer)]
+
+
+def _places(k: int, packer: Packer) -> int:
+    return max(0, k - sum(slot.reason == "routed" for slot in packer.slots.values()))
+
+
+def _add_complements(
+    packer: Packer, suited: Ranking, candidates: list[Slot], retriever: DSRRetriever
+) -> None:
+    """List the best set whatever its size, then spend the room where a token buys most."""
+    if not (places := _places(retriever.k, packer)):
+        return
+    budget = packer.budget
+    given = [slot.skill for slot in packer.slots.values()]
+    picked = retriever.select(suited, places, given=given)
+    for index in picked:
+        packer.mention(candidates[index], budget.max_tokens)
+    if picked:
+        wholes = [budget.whole(candidates[index]).tokens for index in picked]
+        extra = [n - candidates[index].part.tokens for n, index in zip(wholes, picked, strict=True)]
+        affordable = retriever.select(
+            suited.take(picked), places, given=given, costs=extra, budget=packer.room
+        )
+        for place in affordable:
+            packer.enlarge(candidates[picked[place]], wholes[place])

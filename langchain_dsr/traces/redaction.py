@@ -1,0 +1,78 @@
+"""Keep credentials out of traces."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+MASK = "[REDACTED]"
+
+_NAME = (
+    r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|authorization|cookie"
+    r"|(?:api|access|account|secret|private|signing|auth)[ _-]?key)"
+)
+_SECRET_NAME = re.compile(rf"(?:{_NAME}|pwd)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(rf"(?:{_NAME}|_KEY|_PWD|_PASS|_PAT)$", re.IGNORECASE)
+
+# Keys that say what they are.
+_KNOWN = re.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z ]{1,40}-----|\Z)"
+    r"|(?:(?<![\w-])|(?<=\\n))(?:"
+    r"(?:sk|rk)[-_](?=[\w-]{0,200}[0-9A-Z])[\w-]{20,}"  # OpenAI, Anthropic, Stripe
+    r"|(?:AKIA|ASIA)[0-9A-Z]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"
+    r"|(?:gh[pousr]|hf|npm|gsk|r8|whsec)_[A-Za-z0-9]{20,}|(?:github_pat|lsv2)_\w{20,}"
+    r"|(?:glpat|xox[a-z]|xapp|pypi|xai|tvly|pplx)-(?=[\w-]{0,200}[0-9A-Z])[\w-]{15,}"
+    r"|SG\.[\w-]{16,}\.[\w-]{16,}|eyJ[\w-]{8,}+\.[\w-]{4,}+\.[\w-]*"
+    r")",
+    re.ASCII,
+)
+# Values that their surroundings give away. Group 1 is kept.
+_PLACEHOLDER = r"(?![$<{\[(]|(?:null|none|true|false|str|string|bearer|basic)\b)"
+_IN_CONTEXT = [
+    re.compile(pattern, re.IGNORECASE)
+    for pattern in (
+        r"(://[^\s/:@]{0,128}:)[^\s/]{1,256}(?=@)",
+        r"(hooks\.slack\.com/services/|[?&](?:sig|signature|x-amz-signature|key)=)[\w/%+=-]{12,}",
+        r"(authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]+",
+        r"(\bbearer )(?=[a-z]{0,40}[\d_.-]\w)[\w.~+/=-]{12,}",
+        r"(\bcookie: )\S{1,200}=[^\n\"']+",
+        rf"({_NAME}\\?[\"']? {{0,3}}[:=] {{0,3}}\\?([\"'])){_PLACEHOLDER}[^\n]{{1,4096}}?(?=\\?\2)",
+        rf"({_NAME}[\"']? {{0,3}}[:=] {{0,3}}|--{_NAME} ){_PLACEHOLDER}(?![\w.]{{1,80}}[(\[])"
+        r"[^\s\"'\\&,;=]{4,}=*",
+        rf"({_NAME} is )(?=[^\s\d]{{0,40}}\d)[^\s,;]{{5,}}",
+    )
+]
+
+
+def redact(text: str) -> str:
+    """Mask what looks like a key, a token or a password."""
+    text = _KNOWN.sub(MASK, text)
+    for pattern in _IN_CONTEXT:
+        text = pattern.sub(rf"\1{MASK}", text)
+    return text
+
+
+def redactor(extra: Callable[[str], str] | None = None) -> Callable[[str], str]:
+    """`redact`, after masking the values of this process's secret variables, and then `extra`."""
+    values = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
+    secrets = sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
+
+    @lru_cache(maxsize=256)  # each call of a run repeats the messages of the one before
+    def clean(text: str) -> str:
+        for secret in secrets:
+            text = text.replace(secret, MASK)
+        return extra(redact(text)) if extra else redact(text)
+
+    return clean
+
+
+def redact_within(value: Any, clean: Callable[[str], str], key: str = "") -> Any:
+    """Clean every string in JSON data, and mask what lies under a key such as `password`."""
+    if isinstance(value, dict):
+        return {clean(name): redact_within(item, clean, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [redact_within(item, clean, key) for item in value]
+    if value and not isinstance(value, bool) and _SECRET_NAME.search(key):
+        return MASK
+    return clean(value) if isinstance(value, str) else value
