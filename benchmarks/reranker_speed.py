@@ -37,9 +37,9 @@ SHAPE_FIELDS = (
     "vocab_size",
 )
 SHAPES = {
-    "0.6B": (28, 1024, 3072, 16, 8, 128, 151_669),
+    "0.6B": (28, 1024, 3072, 16, 8, 128, 151_936),
     # The vocabulary keeps its share of the weights, a quarter, so that it flatters neither side.
-    "small": (7, 512, 1536, 8, 4, 128, 19_000),
+    "small": (7, 512, 1536, 8, 4, 128, 19_200),
     "tiny": (2, 64, 128, 4, 2, 32, 1000),
 }
 
@@ -65,7 +65,8 @@ def save_random_qwen3(folder: Path, shape: str, corpus: Iterable[str], **setting
         show_progress=False,
     )
     backend = Qwen2Tokenizer().backend_tokenizer
-    backend.train_from_iterator([*corpus, *[BEFORE, MIDDLE, AFTER, "yes", "no"] * 100], trainer)
+    template = [BEFORE, MIDDLE, AFTER] * 100 + ["yes", "no"] * 10_000  # so each answer is one token
+    backend.train_from_iterator([*corpus, *template], trainer)
     learned = json.loads(backend.to_str())["model"]
     tokenizer = Qwen2Tokenizer(learned["vocab"], list(map(tuple, learned["merges"])))
     tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)

@@ -50,7 +50,9 @@ def last_states(decoder: Any, prompts: Sequence[Prompt]) -> torch.Tensor:
         computed = row.last_prefix
         return states[0, row.ends]
 
-    states = in_batches(lengths, forward, tokens_per_batch(decoder.device))
+    # These lengths count prefixes and padding that the row leaves out: too few to fill a big GPU.
+    budget = tokens_per_batch(decoder.device) * (2 if decoder.device.type == "cuda" else 1)
+    states = in_batches(lengths, forward, budget)
     return states[torch.tensor(order).argsort()]
 
 

@@ -43,6 +43,12 @@ class YesNoPrompt:
                 f"The reranker's tokenizer has no token for {lacking[0]!r}. "
                 "Pass a Qwen3 reranker that comes with its own tokenizer."
             )
+        head, tail, joined = self._encode(["<Document>:", " the", "<Document>: the"])
+        if head + tail != joined:
+            raise DSRError(
+                "The reranker's tokenizer does not split words as Qwen's does. "
+                "Pass a Qwen3 reranker that comes with its own tokenizer."
+            )
         self.yes, self.no = ids["yes"][0], ids["no"][0]
         self._system = tuple(tokenizer.encode(SYSTEM, add_special_tokens=False))
         self._suffix = tuple(tokenizer.encode(SUFFIX, add_special_tokens=False))

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from tokenizers import normalizers
 from transformers import AutoTokenizer
 
 from benchmarks.reranker_speed import PublishedLoop, save_random_qwen3
@@ -12,6 +13,7 @@ from langchain_dsr.errors import DSRError
 from langchain_dsr.models import packing, runtime
 from langchain_dsr.models.causal import CausalReranker
 from langchain_dsr.models.reranker import Reranker
+from langchain_dsr.models.yes_no_prompt import YesNoPrompt
 
 WORDS = ["clean", "the", "CSV", "and", "chart", "revenue", "merge", "two", "PDF", "files"]
 # What could move a token boundary where the template meets a query or a document.
@@ -200,6 +202,13 @@ def test_a_folder_without_the_tokenizer_is_refused(folder, tmp_path):
     shutil.copytree(folder, tmp_path / "model", ignore=shutil.ignore_patterns("tokenizer*"))
     with pytest.raises(DSRError, match="tokenizer"):
         CausalReranker(str(tmp_path / "model"))
+
+
+def test_a_tokenizer_that_joins_across_the_template_is_refused(folder):
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    tokenizer.backend_tokenizer.normalizer = normalizers.Replace(": ", ":")
+    with pytest.raises(DSRError, match="does not split words as Qwen's does"):
+        YesNoPrompt(tokenizer, "Judge")
 
 
 def test_an_empty_folder_is_refused(tmp_path):
