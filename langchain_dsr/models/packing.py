@@ -18,7 +18,8 @@ from langchain_dsr.models.runtime import in_batches, tokens_per_batch
 ATTENTION = "dsr_packed"
 
 # The kernel always takes fewer key heads than query heads; newer torch wants to be told.
-_GROUPED = {"enable_gqa": True} if "enable_gqa" in inspect.signature(varlen_attn).parameters else {}
+_TAKES_GQA = "enable_gqa" in inspect.signature(varlen_attn).parameters
+_GROUPED: dict[str, Any] = {"enable_gqa": True} if _TAKES_GQA else {}
 
 
 class Prompt(NamedTuple):
@@ -122,7 +123,7 @@ def _attention(
     if not _has_flash(query):
         return _segment_by_segment(module, query, key, value, row, scaling)[None], None
     # With more keys than queries, the kernel's causal window lines up their ends.
-    output = varlen_attn(
+    output: Any = varlen_attn(
         query,
         key.index_select(0, row.seen),
         value.index_select(0, row.seen),
@@ -132,9 +133,9 @@ def _attention(
         max(row.reach),
         scale=scaling,
         window_size=(-1, 0),
-        **_GROUPED,  # type: ignore[arg-type]
+        **_GROUPED,
     )
-    return output[None], None  # type: ignore[return-value]
+    return output[None], None
 
 
 def _has_flash(query: torch.Tensor) -> bool:
