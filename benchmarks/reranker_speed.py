@@ -74,9 +74,8 @@ def save_random_qwen3(folder: Path, shape: str, corpus: Iterable[str], **setting
     tokenizer.save_pretrained(folder)
 
     rope = {"rope_type": "default", "rope_theta": 1e6}
-    config = Qwen3Config(
-        **{"tie_word_embeddings": True, "rope_parameters": rope} | sizes | settings
-    )
+    defaults: dict[str, Any] = {"tie_word_embeddings": True, "rope_parameters": rope}
+    config = Qwen3Config(**defaults | sizes | settings)
     torch.manual_seed(0)
     model = AutoModelForCausalLM.from_config(config, dtype=torch.bfloat16)
     for name, weight in model.named_parameters():
@@ -90,7 +89,7 @@ class PublishedLoop:
     """Left-padded batches of eight through the stock model, with every logit at every position."""
 
     def __init__(self, folder: str, device: torch.device | str, dtype: torch.dtype) -> None:
-        self.tokenizer = AutoTokenizer.from_pretrained(folder, padding_side="left")
+        self.tokenizer: Any = AutoTokenizer.from_pretrained(folder, padding_side="left")
         self.model: Any = AutoModelForCausalLM.from_pretrained(folder, dtype=dtype)
         self.model.to(device)
 
