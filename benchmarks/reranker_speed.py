@@ -68,7 +68,8 @@ def save_random_qwen3(folder: Path, shape: str, corpus: Iterable[str], **setting
     template = [BEFORE, MIDDLE, AFTER] * 100 + ["yes", "no"] * 10_000  # so each answer is one token
     backend.train_from_iterator([*corpus, *template], trainer)
     learned = json.loads(backend.to_str())["model"]
-    tokenizer = Qwen2Tokenizer(learned["vocab"], list(map(tuple, learned["merges"])))
+    merges: list[Any] = [tuple(pair) for pair in learned["merges"]]
+    tokenizer = Qwen2Tokenizer(learned["vocab"], merges)
     tokenizer.add_tokens(["<|im_start|>", "<|im_end|>"], special_tokens=True)
     tokenizer.add_tokens([AddedToken(tag, normalized=False) for tag in ("<think>", "</think>")])
     tokenizer.save_pretrained(folder)
