@@ -1,0 +1,22 @@
+"""Refuse, before the first step, what would otherwise fail hours into a run."""
+
+from langchain_dsr.errors import DSRError
+from langchain_dsr.training.distillation import Target
+from langchain_dsr.training.policy import Policy
+from langchain_dsr.training.problem import Problem
+from langchain_dsr.training.rollout import Episode, play
+from langchain_dsr.training.team import Team
+
+
+def check_problem(policy: Policy, problem: Problem, team: Team) -> None:
+    """Reset each task, and write its first prompt with all of its skills. The model is not run."""
+    with team.together():
+        episodes = [Episode(task, problem.bank.of(task)) for task in team.share(problem.tasks)]
+        play(policy, problem.environment, episodes, dry_run=True)
+        # Any other error may be a passing one, which training outlives.
+        if refused := next((e for e in episodes if isinstance(e.error, DSRError)), None):
+            raise DSRError(
+                f"The task {refused.task.instruction[:60]!r} cannot be trained on. {refused.error}"
+            ) from refused.error
+        for demonstration in team.share(problem.demonstrations):
+            Target.of(demonstration.conversation, demonstration.reply).completion(policy)
