@@ -13,8 +13,10 @@ _NOT_PROSE = re.compile(r"^(?:```.*?^```|#[^\n]*|[-=*_ ]{3,}$|<[^\n]*>$)", re.DO
 _TOOL = re.compile(r"[^\s,(]+(?:\([^)]*\))?")
 
 
-def parse_skill(text: str, *, id: str, source: str = "") -> tuple[Skill, list[str]]:
-    """Return the skill and the repairs that reading it took.
+def parse_skill(
+    text: str, *, id: str, source: str = "", default_name: str = ""
+) -> tuple[Skill, list[str]]:
+    """Return the skill and the repairs that reading it took. The id's end names a nameless one.
 
     Raises:
         DSRError: The text holds no skill, or passes a limit.
@@ -28,7 +30,7 @@ def parse_skill(text: str, *, id: str, source: str = "") -> tuple[Skill, list[st
 
     name = _one_line(fields.pop("name", ""))
     if not name:
-        name = id.rpartition("/")[2]
+        name = default_name or id.rpartition("/")[2]
         repairs.append("no name; the path gives it")
     description = _one_line(fields.pop("description", ""))
     if not description:

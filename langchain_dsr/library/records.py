@@ -32,10 +32,10 @@ def parse_pool_line(line: str, source: str) -> Skill:
     return skill_from_text(text, str(id_), record | {"source": source})
 
 
-def skill_from_text(text: str, id_: str, metadata: dict[str, Any]) -> Skill:
+def skill_from_text(text: str, id_: str, metadata: dict[str, Any], default_name: str = "") -> Skill:
     """Make a skill whose markdown is `text`. The given metadata wins over its front matter."""
     given = to_jsonable_python(metadata, fallback=str)
     own = {key: given.pop(key, None) for key in ("name", "description", "source")}
-    skill, _ = parse_skill(text, id=id_)
+    skill, _ = parse_skill(text, id=id_, default_name=default_name)
     update = {key: str(value) for key, value in own.items() if value}
     return skill.model_copy(update=update | {"metadata": skill.metadata | given})

@@ -46,7 +46,7 @@ class Skill(BaseModel):
     def folder(self) -> Path | None:
         """Where its bundled files lie. Only a SKILL.md has any."""
         path = Path(self.source)
-        return path.parent if path.name.lower() == SKILL_FILE else None
+        return path.parent if path.name.lower() == SKILL_FILE and path.is_file() else None
 
     @property
     def fields(self) -> dict[str, Any]:

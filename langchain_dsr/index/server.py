@@ -1,0 +1,73 @@
+"""A collection on a Chroma server, behind time-outs and clear errors."""
+
+import os
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from langchain_dsr.errors import DSRError
+from langchain_dsr.index import chroma
+
+if TYPE_CHECKING:
+    from chromadb.api import ClientAPI
+
+T = TypeVar("T")
+
+READ_TIMEOUT = 10.0
+WRITE_TIMEOUT = 120.0
+
+
+class Server:
+    """Where a library is shared.
+
+    Args:
+        address: A URL such as `http://127.0.0.1:8000`, or a Chroma client.
+        collection: The collection's name. Each library needs its own.
+    """
+
+    def __init__(self, address: "str | ClientAPI", collection: str = chroma.COLLECTION) -> None:
+        if isinstance(address, str) and not address.startswith(("http://", "https://")):
+            raise DSRError(f"{address!r} is no server address. Write it as http://HOST:PORT.")
+        self.collection = collection
+        self._address = address
+        self._clients: dict[int, Any] = {}
+
+    def __str__(self) -> str:
+        is_url = isinstance(self._address, str)
+        host = str(self._address).rpartition("@")[2] if is_url else "the given client"
+        return f"{host} (collection {self.collection!r})"
+
+    def call(self, work: Callable[[Any], T], *, writes: bool = False) -> T:
+        """Run `work(client)`. Chroma's client would wait for ever, so it runs on a thread."""
+        future: Future[T] = Future()
+
+        def run() -> None:
+            try:
+                future.set_result(work(self._client()))
+            except Exception as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        timeout = WRITE_TIMEOUT if writes else READ_TIMEOUT
+        try:
+            return future.result(timeout)
+        except Exception as error:  # Chroma raises its own, httpx's, ValueError and Exception
+            cause = str(error).rstrip(".") or f"no answer in {timeout:g} seconds"
+            raise DSRError(
+                f"The Chroma server at {self} failed: {cause}. Check that it is running and "
+                "that `dsr index --server` has filled it; the next call tries again."
+            ) from error
+
+    def open(self) -> Any:
+        """The collection, with its metadata as it is now."""
+        return self.call(
+            lambda client: client.get_collection(self.collection, embedding_function=None)
+        )
+
+    def _client(self) -> Any:
+        if not isinstance(self._address, str):
+            return self._address
+        if os.getpid() not in self._clients:  # forked workers must not share sockets
+            self._clients[os.getpid()] = chroma.open_url(self._address)
+        return self._clients[os.getpid()]

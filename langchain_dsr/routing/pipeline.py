@@ -1,0 +1,70 @@
+"""Run a ranker's stages over an index, with each model called once for all the queries."""
+
+from collections.abc import Sequence
+from itertools import chain, islice
+
+import numpy as np
+
+from langchain_dsr.errors import DSRError
+from langchain_dsr.index.skill_index import SkillIndex
+from langchain_dsr.library import Filter
+from langchain_dsr.models.embeddings import embed_queries
+from langchain_dsr.routing.query import ONE_READING, check_query
+from langchain_dsr.routing.ranking import Ranker, Ranking, Request, Search, centered
+
+
+def rank_queries(
+    index: SkillIndex, ranker: Ranker, queries: Sequence[str], filter: Filter | None, k: int
+) -> list[Ranking]:
+    """Embed, retrieve, rerank. Each ranking holds at least `k` skills, if that many pass."""
+    requests = _embed(index, [ranker.split(check_query(query)) for query in queries])
+
+    index.catch_up(np.stack([request.vectors[0] for request in requests]))
+    rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
+    if index.was_stale(list({skill.id for ranking in rankings for skill in ranking.skills})):
+        rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
+
+    if ranker.reranker is None:
+        return rankings
+    pairs = [ranker.pairs(ranking) for ranking in rankings]
+    scores = ranker.reranker.score(list(chain.from_iterable(pairs)))
+    if len(scores) != sum(map(len, pairs)) or not np.isfinite(scores).all():
+        raise DSRError("The reranker must return one finite score for each pair. Check the model.")
+    logits = iter(scores)
+    return [
+        ranker.rerank(ranking, list(islice(logits, len(own)))) if own else ranking
+        for ranking, own in zip(rankings, pairs, strict=True)
+    ]
+
+
+def _embed(index: SkillIndex, splits: list[list[str]]) -> list[Request]:
+    # An embedder would cut a long request short, so its vector is the mean of its parts'.
+    read = [parts[1:] if parts[1:] and len(parts[0]) > ONE_READING else parts for parts in splits]
+    texts = list(dict.fromkeys(chain.from_iterable(read)))
+    vector_of = dict(zip(texts, embed_queries(index.embeddings, texts), strict=True))
+    requests = []
+    for parts, own in zip(splits, read, strict=True):
+        vectors = np.stack([vector_of[text] for text in own])
+        if len(own) < len(parts):
+            whole = np.average(vectors, axis=0, weights=np.sqrt(list(map(len, own))))
+            vectors = np.vstack([centered(whole, np.zeros(1)), vectors], dtype=np.float32)
+        requests.append(Request(parts, vectors))
+    return requests
+
+
+def _retrieve(
+    index: SkillIndex, ranker: Ranker, request: Request, filter: Filter | None, k: int
+) -> Ranking:
+    with index.reading() as (db, view):
+        allowed = view.routed & view.matching(filter)
+        width = request.vectors.shape[1]
+        if not allowed.any():
+            none = np.zeros(0)
+            center = np.zeros(width, np.float32)
+            return Ranking(request, center, [], none, np.zeros((0, width)), none.astype(int), {})
+        if view.vectors.shape[1] != width:
+            raise DSRError(
+                f"The stored vectors have {view.vectors.shape[1]} dimensions and the embedder "
+                f"gives {width}. Use the embedder that filled the store."
+            )
+        return ranker.retrieve(Search(index, db, view, allowed), request, k)

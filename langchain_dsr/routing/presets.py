@@ -1,0 +1,73 @@
+"""Named choices of models and ranker."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from langchain_dsr.errors import DSRError, suggest
+from langchain_dsr.models.embeddings import TransformerEmbeddings
+from langchain_dsr.models.reranker import Reranker
+from langchain_dsr.routing.hybrid import HybridRanker
+from langchain_dsr.routing.pointwise import PointwiseRanker
+
+PresetName = Literal["default", "fast", "paper"]
+
+
+@dataclass(frozen=True)
+class Preset:
+    """An embedder, a ranker, and how to load its reranker on a device."""
+
+    embeddings: TransformerEmbeddings
+    ranker: HybridRanker | PointwiseRanker
+    load_reranker: Callable[[str | None], Reranker | None]
+
+    def embeddings_on(self, device: str | None) -> TransformerEmbeddings:
+        return replace(self.embeddings, device=device)
+
+
+def _cross_encoder(device: str | None) -> Reranker:
+    from langchain_dsr.models.cross_encoder import CrossEncoderReranker  # imports torch
+
+    return CrossEncoderReranker(max_tokens=192, device=device)
+
+
+def _skill_router(device: str | None) -> Reranker:
+    from langchain_dsr.models.causal import CausalReranker  # imports torch
+
+    return CausalReranker(device=device)
+
+
+PRESETS: dict[str, Preset] = {
+    "default": Preset(
+        TransformerEmbeddings("ibm-granite/granite-embedding-small-english-r2", max_tokens=96),
+        HybridRanker(),
+        _cross_encoder,
+    ),
+    "fast": Preset(
+        TransformerEmbeddings("sentence-transformers/all-MiniLM-L6-v2", max_tokens=48),
+        HybridRanker(),
+        lambda device: None,
+    ),
+    "paper": Preset(
+        TransformerEmbeddings(
+            "pipizhao/SkillRouter-Embedding-0.6B",
+            max_tokens=4096,
+            max_query_tokens=4096,
+            query_prefix="Instruct: Given a coding task description, retrieve the most relevant "
+            "skill document that would help an agent complete the task\nQuery:",
+            max_query_characters=2000,
+            pooling="last",
+        ),
+        PointwiseRanker(),
+        _skill_router,
+    ),
+}
+
+
+def get_preset(name: str) -> Preset:
+    if name not in PRESETS:
+        raise DSRError(
+            f"Unknown preset {name!r}.{suggest(str(name), PRESETS)} "
+            f"Use one of: {', '.join(PRESETS)}."
+        )
+    return PRESETS[name]

@@ -1,0 +1,84 @@
+"""Split a request into the parts that may each call for a skill."""
+
+import re
+import textwrap
+from typing import Any
+
+from langchain_dsr.errors import DSRError
+from langchain_dsr.index.terms import UNSPACED
+
+MAX_QUERY_CHARACTERS = 100_000
+ONE_READING = 2000  # the characters that an embedder takes in at once
+
+_MOST_PARTS = 16  # unless the text is too long for that
+_LONGEST_PART = 1000
+_SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
+_WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|\w\S*")
+_JOINT = re.compile(
+    r"[,;:]\s+(?:(?:and|then|plus|but) )*|[，；、]|\s(?:and then|and also|and|then|plus|as well as"
+    r"|but|so that|so|before|after|once|while|when|because|и)\s",
+    re.IGNORECASE,
+)
+
+
+def check_query(query: Any) -> str:
+    """Return the query, trimmed, or refuse it."""
+    if not isinstance(query, str):
+        raise DSRError(f"A query is a string, not {type(query).__name__}. Pass the request's text.")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        raise DSRError(
+            f"The query has {len(query):,} characters, and the limit is "
+            f"{MAX_QUERY_CHARACTERS:,}. Pass the request without its attachments."
+        )
+    if not query.strip():
+        raise DSRError("The query is blank. Describe the task that needs skills.")
+    return query.strip().encode(errors="replace").decode()  # tokenizers refuse lone surrogates
+
+
+def split_query(query: str) -> list[str]:
+    """The whole request, then its sentences, then the two clauses of each in a short one."""
+    sentences = _group(
+        [
+            piece
+            for sentence in dict.fromkeys(map(str.strip, _SENTENCE_END.split(query)))
+            for piece in textwrap.wrap(sentence, _LONGEST_PART // 2)
+            if _WORD.search(piece)
+        ]
+    )
+    parts = [query, *sentences] if len(sentences) > 1 else [query]
+    if len(sentences) <= 2:
+        parts += [clause for sentence in sentences for clause in _clauses(sentence)]
+    return parts
+
+
+def _group(sentences: list[str]) -> list[str]:
+    """Join fragments to a neighbour, then the shortest neighbours while there are too many."""
+    groups: list[str] = []
+    # A very long text is packed in this one pass, which keeps the loop below short.
+    shortest = sum(map(len, sentences)) // (_MOST_PARTS * 16)
+    for sentence in sentences:
+        if groups and (_words(groups[-1]) < 4 or len(groups[-1]) < shortest):
+            groups[-1] += " " + sentence
+        else:
+            groups.append(sentence)
+    if len(groups) > 1 and _words(groups[-1]) < 3:
+        groups[-2:] = [" ".join(groups[-2:])]
+    while len(groups) > _MOST_PARTS:
+        size, at = min((len(groups[i]) + len(groups[i + 1]), i) for i in range(len(groups) - 1))
+        if size > _LONGEST_PART:
+            break
+        groups[at : at + 2] = [" ".join(groups[at : at + 2])]
+    return groups
+
+
+def _clauses(sentence: str) -> list[str]:
+    """The sentence cut at the joint nearest its middle, if it has one."""
+    cuts = [
+        [sentence[: joint.start()], sentence[joint.end() :]] for joint in _JOINT.finditer(sentence)
+    ]
+    sound = [cut for cut in cuts if min(map(_words, cut)) > 1]
+    return min(sound, key=lambda cut: abs(len(cut[0]) - len(cut[1])), default=[])
+
+
+def _words(text: str) -> int:
+    return len(_WORD.findall(text))
