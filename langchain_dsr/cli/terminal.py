@@ -9,7 +9,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-console = Console(markup=False, highlight=False, emoji=False)
+# Wider than any terminal: lines that the terminal wraps can still be searched and copied.
+console = Console(markup=False, highlight=False, emoji=False, width=1000)
 
 # Control characters but for tab and newline, the marks that reorder text, and lone surrogates.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -21,12 +22,12 @@ def printable(text: object) -> str:
 
 
 def say(text: object) -> None:
-    """Print a line without breaking it, so that paths can be copied."""
+    """Print a line."""
     console.print(printable(text), soft_wrap=True)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
-    """A plain table for `console.print`. Long cells fold, so that no id is cut."""
+    """A plain table for `console.print`."""
     result = Table(box=None, pad_edge=False, header_style="bold")
     for header in headers:
         result.add_column(Text(printable(header)), overflow="fold")

@@ -1,0 +1,33 @@
+"""The `dsr` command. Each command imports what it needs when it runs, so `--help` is quick."""
+
+import sys
+
+import typer
+
+from langchain_dsr.cli import evaluate, export, library, search, traces, train
+from langchain_dsr.cli.terminal import printable
+from langchain_dsr.errors import DSRError
+
+app = typer.Typer(
+    help="Route, load and internalize agent skills.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.command()(library.index)
+app.command()(search.search)
+app.command()(search.explain)
+app.command()(library.doctor)
+app.command("eval")(evaluate.evaluate)
+app.command()(train.train)
+traces.app.command()(export.export)
+app.add_typer(traces.app, name="traces")
+
+
+def main() -> None:
+    """Run the command, and turn what the user can fix into one message."""
+    try:
+        app(prog_name="dsr")
+    except (DSRError, OSError) as error:
+        sys.exit(printable(f"Error: {error}"))
