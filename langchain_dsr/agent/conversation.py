@@ -20,9 +20,7 @@ _FILLER = re.compile(
     r"|carry|keep|going|try|again|more|thanks|thank|you|good|great|fine|perfect|sounds|looks"
     r"|right|all|done|let|s|for"
 )
-_POINTS_BACK = re.compile(
-    rf"\b(?:{_YES}|no|it|that|them|those|same|again|also|too|next|continue)\b"
-)
+_POINTS_BACK = re.compile(r"\b(?:yes|it|that|them|those|same|again|also|too|next|continue)\b")
 
 
 @dataclass(frozen=True)
@@ -37,6 +35,7 @@ class Request:
 
     query: str
     commands: tuple[str, ...] = ()
+    after_commands: str = ""
     follows_up: bool = False
 
 
@@ -84,7 +83,8 @@ def clip(text: str) -> str:
 
 def _read(text: str, reply_before: str) -> Request:
     text = clip(text).strip()
-    commands = _COMMANDS.split(text, maxsplit=1)[1].split()
+    _, prefix, rest = _COMMANDS.split(text, maxsplit=1)
+    commands = tuple(command[1:].rstrip(".:") for command in prefix.split())
     words = re.findall(r"\w+", text.lower())
     if not commands and all(map(_FILLER.fullmatch, words)):
         # A yes takes up whatever the assistant has just offered.
@@ -93,8 +93,7 @@ def _read(text: str, reply_before: str) -> Request:
         return Request(offer[0].strip() if offer else "", follows_up=True)
     is_brief = len(words) <= 2 and len(text.encode(errors="replace")) <= 32
     points_back = len(words) <= 15 and _POINTS_BACK.search(" ".join(words)) is not None
-    names = tuple(command[1:].rstrip(".:") for command in commands)
-    return Request(text, names, is_brief or points_back)
+    return Request(text, commands, rest, is_brief or points_back)
 
 
 def from_user(messages: Sequence[Any]) -> Iterator[tuple[int, BaseMessage]]:

@@ -17,12 +17,13 @@ from langchain_dsr.agent.prompt import LoadedSkill
 from langchain_dsr.agent.scope import FilterSource, Scope, as_names, current_scope
 from langchain_dsr.agent.state import WorkingSet, recall, to_held, to_slot
 from langchain_dsr.agent.tokens import estimate_tokens
-from langchain_dsr.agent.turns import SUITED, Turn, advance
+from langchain_dsr.agent.turns import SUITED, Turn, advance, loading
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.library import compile_filter
 
 if TYPE_CHECKING:
     from langchain_dsr.retriever import DSRRetriever
+    from langchain_dsr.routing import Ranking
 
 logger = logging.getLogger(__name__)
 
@@ -138,7 +139,8 @@ class SkillLoader:
             turns, complete = self._turns(messages, now["routed"], scope)
             now["routed"] = now["seen"] if complete else now["routed"]
         if fetched:
-            turns.append(self._fetch(fetched, slots, scope))
+            skills = self.retriever.get_skills(fetched, filter=scope.filter)
+            turns.append(loading([skills[id_] for id_ in fetched if id_ in skills], slots))
         for turn in turns or [Turn()]:
             slots = advance(slots, pins, turn, self.budget, self.retriever)
         now["held"] = [to_held(slot) for slot in slots]
@@ -161,17 +163,21 @@ class SkillLoader:
         for request in islice(conversation.requests_since(messages, routed), MAX_REPLAYED):
             named = [slot for name in request.commands if (slot := self._command(name, scope))]
             try:
-                ranking = self.retriever.rank(request.query, filter=scope.filter)
+                suited = self._suited(request.after_commands if named else request.query, scope)
             except Exception:
                 logger.exception("Routing failed; the agent goes on with the skills that it has.")
                 return [Turn(named), *turns], False
-            suits = ranking.relevance >= SUITED
-            turns.insert(
-                0, Turn(named, ranking.take(suits) if suits.any() else None, request.follows_up)
-            )
+            turns.insert(0, Turn(named, suited, request.follows_up))
             if turns[0].starts_topic:
                 break
         return turns, True
+
+    def _suited(self, query: str, scope: Scope) -> Ranking | None:
+        if not query:
+            return None
+        ranking = self.retriever.rank(query, filter=scope.filter)
+        suits = ranking.relevance >= SUITED
+        return ranking.take(suits) if suits.any() else None
 
     def _command(self, name: str, scope: Scope) -> Slot | None:
         try:
@@ -180,12 +186,6 @@ class SkillLoader:
             logger.warning("/%s is read as plain text. %s", name, error)
             return None
         return Slot(skill, "asked") if skill.routed or not scope.delegated else None
-
-    def _fetch(self, ids: list[str], slots: list[Slot], scope: Scope) -> Turn:
-        skills = self.retriever.get_skills(ids, filter=scope.filter)
-        return Turn(
-            [Slot(skills[id_], "loaded") for id_ in ids if id_ in skills and skills[id_].routed]
-        )
 
 
 def _digest(*values: Any) -> str:

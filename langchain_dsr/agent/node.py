@@ -45,7 +45,10 @@ class SkillLoaderNode:
     def __call__(self, state: Any) -> dict[str, Any]:
         """Return the update to the state."""
         values = dict(state)  # a pydantic state too
-        messages = [HumanMessage(self._request(state))] if self._request else values.get("messages")
+        messages = values.get("messages")
+        if self._request:  # it takes the place of the user's messages; tool results still count
+            others = [m for m in messages or () if not isinstance(m, HumanMessage)]
+            messages = [*others, HumanMessage(self._request(state))]
         if messages is None:
             raise DSRError(
                 "The state has no messages to route on. Build the graph on SkillState, "

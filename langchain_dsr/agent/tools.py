@@ -23,7 +23,7 @@ from langchain_dsr.agent.prompt import (
 from langchain_dsr.agent.scope import Scope, current_scope
 from langchain_dsr.agent.sections import MAX_CHARS_A_TOKEN, last_that_fits, section_ends
 from langchain_dsr.agent.state import recall
-from langchain_dsr.agent.turns import Turn, advance
+from langchain_dsr.agent.turns import advance, loading
 from langchain_dsr.errors import DSRError
 from langchain_dsr.library import Skill
 from langchain_dsr.library.skill import SKILL_FILE
@@ -70,7 +70,7 @@ def skill_tools(loader: SkillLoader) -> list[BaseTool]:
         scope, held = context(runtime)
         found = find(skill, scope, held)
         pins = [slot for slot in held if slot.reason == "pinned"]
-        after = advance(held, pins, Turn([Slot(found, "loaded")]), loader.budget, retriever)
+        after = advance(held, pins, loading([found], held), loader.budget, retriever)
         shown = next(slot.part.shown for slot in after if slot.skill.id == found.id)
         if shown == "whole":
             answer = "Loaded. It is among the skills in your instructions."

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 
 from langchain_dsr.agent.budget import Budget, Slot
 from langchain_dsr.agent.packer import Packer
+from langchain_dsr.agent.prompt import Reason
+from langchain_dsr.library import Skill
 
 if TYPE_CHECKING:
     from langchain_dsr.retriever import DSRRetriever
@@ -39,15 +41,21 @@ class Turn:
         return bool(is_clear) and not self.follows_up
 
 
+def loading(skills: list[Skill], held: list[Slot]) -> Turn:
+    """The model calls for skills. A manual one it may only ask to see more of."""
+    reasons: dict[str, Reason] = {s.skill.id: s.reason for s in held if not s.skill.routed}
+    allowed = [skill for skill in skills if skill.routed or skill.id in reasons]
+    return Turn([Slot(skill, reasons.get(skill.id, "loaded")) for skill in allowed])
+
+
 def advance(
     held: list[Slot], pins: list[Slot], turn: Turn, budget: Budget, retriever: DSRRetriever
 ) -> list[Slot]:
     """Return the working set after a turn, in prompt order."""
     had = {slot.skill.id: slot.part for slot in held}
     candidates = _candidates(turn.suited)
-    # A name outranks a pin of the same skill only in showing it when it is internalized.
-    named = {slot.skill.id: slot for slot in turn.named}
-    first = [named.get(slot.skill.id, slot) for slot in pins] + turn.named
+    # A pin that is also called by name is shown even when it is internalized.
+    first = {slot.skill.id: slot for slot in [*pins, *turn.named]}.values()
     packer = Packer(budget)
     packer.add(replace(slot, part=had.get(slot.skill.id, slot.part)) for slot in first)
 

@@ -27,15 +27,19 @@ _KNOWN = re.compile(
     r")",
     re.ASCII,
 )
+# Code and documentation that only name a secret stay readable.
+_PLACEHOLDER = (
+    r"(?![<{\[(]|\$(?:[{(]|(?-i:[A-Z_]+)\b)|\.\.\.|your[_-]|process\.env"
+    r"|(?:null|none|true|false|str|string|await|bearer|basic|token)(?![\w-]))"
+)
 # Values that their surroundings give away. Group 1 is kept.
-_PLACEHOLDER = r"(?![$<{\[(]|(?:null|none|true|false|str|string|bearer|basic)\b)"
 _IN_CONTEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://[^\s/:@]{0,128}:)[^\s/]{1,256}(?=@)",
         r"(hooks\.slack\.com/services/|[?&](?:sig|signature|x-amz-signature|key)=)[\w/%+=-]{12,}",
-        r"(authorization\\?[\"']?\s{0,3}[:=]\s{0,3}\\?[\"']?(?:bearer|basic|token) )[\w.~+/=-]+",
-        r"(\bbearer )(?=[a-z]{0,40}[\d_.-]\w)[\w.~+/=-]{12,}",
+        r"(authorization[\\\"' :=]{1,8}(?:bearer|basic|token) )" + _PLACEHOLDER + r"[\w.~+/=-]+",
+        r"(\bbearer )" + _PLACEHOLDER + r"(?=[a-z]{0,40}[\d_.-]\w)[\w.~+/=-]{12,}",
         r"(\bcookie: )\S{1,200}=[^\n\"']+",
         rf"({_NAME}\\?[\"']? {{0,3}}[:=] {{0,3}}\\?([\"'])){_PLACEHOLDER}[^\n]{{1,4096}}?(?=\\?\2)",
         rf"({_NAME}[\"']? {{0,3}}[:=] {{0,3}}|--{_NAME} ){_PLACEHOLDER}(?![\w.]{{1,80}}[(\[])"
