@@ -15,11 +15,12 @@ class Packer:
         self.room = max(0, budget.max_tokens - budget.count(SEPARATOR + OPENING + CLOSING))
 
     def add(self, slots: Iterable[Slot]) -> None:
-        """Give each all that it needs. One that is too long leaves half the room to the rest."""
+        """Give each all that it needs. One that is too long leaves room for those that fit."""
         for slot in slots:
             if slot.skill.id not in self.slots:
                 needs = self.budget.whole(slot).tokens
-                limit = needs if needs <= self.room else max(slot.part.tokens, self.room // 2)
+                share = self.room // 3 if slot.reason == "routed" else self.room * 2 // 3
+                limit = needs if needs <= self.room else max(slot.part.tokens, share)
                 self._enter(slot, self.budget.largest(slot, min(limit, self.room)))
 
     def restore(self, slots: Iterable[Slot]) -> None:

@@ -112,19 +112,17 @@ def _places(k: int, packer: Packer) -> int:
 def _add_complements(
     packer: Packer, suited: Ranking, candidates: list[Slot], retriever: DSRRetriever
 ) -> None:
-    """List the best set whatever its size, then spend the room where a token buys most."""
+    """Of the best set, load whole those that give most for their size, and list the others."""
     if not (places := _places(retriever.k, packer)):
         return
-    budget = packer.budget
     given = [slot.skill for slot in packer.slots.values()]
     picked = retriever.select(suited, places, given=given)
-    for index in picked:
-        packer.mention(candidates[index], budget.max_tokens)
-    if picked:
-        wholes = [budget.whole(candidates[index]).tokens for index in picked]
-        extra = [n - candidates[index].part.tokens for n, index in zip(wholes, picked, strict=True)]
-        affordable = retriever.select(
-            suited.take(picked), places, given=given, costs=extra, budget=packer.room
-        )
-        for place in affordable:
-            packer.enlarge(candidates[picked[place]], wholes[place])
+    slots = [candidates[index] for index in picked]
+    costs = [packer.budget.whole(slot).tokens for slot in slots]
+    fitting = retriever.select(
+        suited.take(picked), places, given=given, costs=costs, budget=packer.room
+    )
+    packer.add(slots[index] for index in fitting)
+    for slot in slots:
+        if slot.skill.id not in packer.slots:
+            packer.mention(slot, packer.room)

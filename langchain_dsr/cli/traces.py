@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -26,7 +26,7 @@ def list_runs(traces: Folder, as_json: AsJson = False) -> None:
     """List the runs, oldest first."""
     from langchain_dsr.traces import iter_traces
 
-    runs = [
+    runs: list[dict[str, Any]] = [
         trace.model_dump(mode="json", include={"run_id", "started", "outcome", "reward", "task"})
         | {"calls": len(trace.calls), "skills": list(dict.fromkeys(s.id for s in trace.skills))}
         for trace in iter_traces(traces)
@@ -86,7 +86,9 @@ def _story(trace: "Trace") -> Iterator[str]:
     yield f"Run {trace.run_id}: {trace.outcome}, reward {_number(trace.reward)}"
     yield f"Task: {trace.task}"
     for number, call in enumerate(trace.calls, 1):
-        usage = call.usage and f"{call.usage.input_tokens} in, {call.usage.output_tokens} out"
+        usage = (
+            f"{call.usage.input_tokens} in, {call.usage.output_tokens} out" if call.usage else ""
+        )
         facts = [call.agent, call.purpose, call.model, usage, f"{call.seconds:.2f} s"]
         yield f"\nCall {number}: {', '.join(filter(None, facts))}"
         for skill in call.skills:

@@ -86,7 +86,7 @@ def assemble(records: Iterable[AnyRecord]) -> list[Trace]:
 
 def _request_in(calls: list[ModelCall]) -> str:
     """The task of a resumed run, whose input has none."""
-    prompt = next((call.messages for call in calls if not call.purpose), [])
+    prompt = next((call.messages for call in calls if not (call.agent or call.purpose)), [])
     return next((message.content for message in reversed(prompt) if message.role == "user"), "")
 
 

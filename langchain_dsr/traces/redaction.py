@@ -12,7 +12,7 @@ _NAME = (
     r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|authorization|cookie"
     r"|(?:api|access|account|secret|private|signing|auth)[ _-]?key)"
 )
-_SECRET_NAME = re.compile(rf"(?:{_NAME}|pwd)$", re.IGNORECASE)
+_SECRET_NAME = re.compile(rf"(?:{_NAME}|pwd|^pass)$", re.IGNORECASE)
 _SECRET_VARIABLE = re.compile(rf"(?:{_NAME}|_KEY|_PWD|_PASS|_PAT)$", re.IGNORECASE)
 
 # Keys that say what they are.

@@ -107,14 +107,16 @@ class RunWriter:
 
     def end(self, outputs: Any, error: BaseException | None) -> Outcome:
         """The run is over."""
-        self.note_results(messages_in(outputs))
+        final = messages_in(outputs)
+        self.note_results(final)
+        output = final[-1].text if final and final[-1].type != "human" else self._last_reply
         for call_id in list(self._open_calls):
             self.call_ended(call_id, error or InterruptedError("the run ended first"))
         outcome: Outcome = "failed" if error else "completed"
         if self.paused or (error and not isinstance(error, Exception)):  # Ctrl-C, a cancelled task
             outcome = "interrupted"
         cause = _describe(error) if error else None
-        self._write(RunEnd(run_id=self.id, outcome=outcome, output=self._last_reply, error=cause))
+        self._write(RunEnd(run_id=self.id, outcome=outcome, output=output, error=cause))
         return outcome
 
     def _write(self, record: Record) -> None:
