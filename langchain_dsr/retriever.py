@@ -28,13 +28,12 @@ from langchain_dsr.index.sync import SyncReport
 from langchain_dsr.library import Filter, Roots, Skill, compile_filter
 from langchain_dsr.routing import Ranker, Ranking
 from langchain_dsr.routing.explain import Explanation, describe, judge_skill
-from langchain_dsr.routing.lookup import find_skill, find_skills
+from langchain_dsr.routing.lookup import SkillLookup
 from langchain_dsr.routing.pipeline import rank_queries
-from langchain_dsr.routing.ranking import centered
 from langchain_dsr.routing.relevance import RelevanceJudge
 from langchain_dsr.routing.settings import Options, Settings, check_k, refuse_unknown
 from langchain_dsr.selection import Selector
-from langchain_dsr.selection.kernels import Floats
+from langchain_dsr.selection.kernels import Floats, unit
 
 if TYPE_CHECKING:
     from chromadb.api import ClientAPI
@@ -60,9 +59,11 @@ class DSRRetriever(BaseRetriever):
     filter: Filter | None = None
 
     _judge: RelevanceJudge = PrivateAttr()
+    _lookup: SkillLookup = PrivateAttr()
 
     def model_post_init(self, context: Any) -> None:
         self._judge = RelevanceJudge(self.index.embeddings)
+        self._lookup = SkillLookup(self.index)
 
     @classmethod
     def from_directory(
@@ -177,11 +178,11 @@ class DSRRetriever(BaseRetriever):
 
     def get_skill(self, id_or_name: str, *, filter: Filter | None = None) -> Skill:
         """One skill as its file reads now, even one that is never routed."""
-        return find_skill(self.index, id_or_name, self._with_own(filter))
+        return self._lookup.by_id_or_name(id_or_name, self._with_own(filter))
 
     def get_skills(self, ids: Iterable[str], *, filter: Filter | None = None) -> dict[str, Skill]:
         """Skills by id as their files read now, less any that are gone or filtered out."""
-        return find_skills(self.index, ids, self._with_own(filter))
+        return self._lookup.by_ids(ids, self._with_own(filter))
 
     def explain(
         self,
@@ -263,7 +264,7 @@ class DSRRetriever(BaseRetriever):
     def _vectors(self, ids: Iterable[str], ranking: Ranking) -> Floats:
         with self.index.reading() as (_, view):
             rows = np.array([view.row_of[id_] for id_ in ids if id_ in view.row_of], int)
-            return centered(view.vectors[rows], ranking.center)
+            return unit(view.vectors[rows] - ranking.center)
 
     def _k(self, k: int | None) -> int:
         return self.k if k is None else check_k(k)

@@ -18,7 +18,7 @@ from langchain_dsr.index.identity import EmbedderCheck
 from langchain_dsr.index.lexical import Ints
 from langchain_dsr.index.scratch import Scratch, copy_files
 from langchain_dsr.index.snapshot import Snapshot, renew_snapshot
-from langchain_dsr.index.sources import Source
+from langchain_dsr.index.sources import Source, file_stamp
 from langchain_dsr.index.sync import SyncReport, report_if_current, sync_catalog
 from langchain_dsr.index.view import Mask, View
 from langchain_dsr.models.embeddings import Vectors
@@ -95,6 +95,10 @@ class SkillIndex:
                 self._embedder.verify(db.get("embedder"))
                 self._view = View(db)
             yield db, self._view
+
+    def version(self) -> str:
+        """A text that changes with the catalog and costs no lock, or "" just after a change."""
+        return file_stamp(self.catalog.path)
 
     def nearest(self, view: View, queries: Vectors, count: int, allowed: Mask) -> Ints:
         """Allowed rows, among them each query's `count` nearest. Call it while reading."""

@@ -55,7 +55,7 @@ class FolderSource:
                 if isinstance(file, Notice):
                     yield Item(key, "", partial(iter, [file]), rank)
                 else:
-                    stamp = _stamp(file.path)
+                    stamp = file_stamp(file.path)
                     yield Item(
                         key, stamp and f"{stamp} {file.id!a}", partial(read_file, file), rank
                     )
@@ -101,9 +101,12 @@ def as_on_disk(skill: Skill, root: str) -> Skill | None:
 
     A pool's skill, or one whose library is not on this machine, is returned as it was indexed.
     """
-    if not root or not skill.source.lower().endswith(".md") or not Path(root).exists():
+    if not root or not skill.source.lower().endswith(".md"):
         return skill
-    return _read_again(skill.id, skill.source, root, _stamp(skill.source) or str(time.time_ns()))
+    stamp = file_stamp(skill.source)
+    if not stamp and not Path(root).exists():
+        return skill
+    return _read_again(skill.id, skill.source, root, stamp or str(time.time_ns()))
 
 
 @lru_cache(maxsize=512)
@@ -113,7 +116,8 @@ def _read_again(id_: str, path: str, root: str, stamp: str) -> Skill | None:
     return next((item for item in found if isinstance(item, Skill)), None)
 
 
-def _stamp(path: str) -> str:
+def file_stamp(path: str | Path) -> str:
+    """A text that changes whenever the file does, or "" when none can be trusted."""
     try:
         status = os.stat(path)  # noqa: PTH116 (a Path for every file doubles the cost)
     except OSError:

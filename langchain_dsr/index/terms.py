@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections import Counter
 from functools import lru_cache
 from itertools import chain
 
@@ -29,10 +28,6 @@ def split_terms(text: str) -> list[str]:
     """The text's terms in order: stems, without stop words."""
     words = _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
     return list(chain.from_iterable(map(_terms, words)))
-
-
-def count_terms(text):
-    return Counter(split_terms(text))
 
 
 @lru_cache(maxsize=100_000)

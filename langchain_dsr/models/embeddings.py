@@ -15,7 +15,7 @@ from langchain_dsr.errors import DSRError
 if TYPE_CHECKING:
     from langchain_dsr.models.encoder import Encoder, Pooling
 
-Vectors = NDArray[np.float32]
+Vectors = NDArray[np.floating]
 
 _CHARACTERS_PER_TOKEN = 12  # generous: text past this is not worth tokenizing only to cut it
 

@@ -1,42 +1,34 @@
-"""The default ranking: every part of a request votes, by meaning and by words.
-
-Each part scores the skills, and a softmax turns its scores into the odds that it asks for each.
-A skill's score is its odds summed over the parts. So a need that one clause states still gets its
-skill, however much of the request is about something else.
-
-The weights were fitted by maximum likelihood, and hold for any library size: cosines are measured
-from the library's center, and BM25 is left on its own scale, where weak evidence stays weak.
-"""
+"""The default ranker: retrieve by meaning and by words, then rerank by closer reading."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import log_softmax, logsumexp
 
-from langchain_dsr.index.lexical import Ints, QueryTerms
+from langchain_dsr.index.lexical import Ints
 from langchain_dsr.index.staging import skill_text
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.query import split_query
-from langchain_dsr.routing.ranking import Ranking, Request, Search, best_rows, centered
-from langchain_dsr.selection.kernels import Floats
+from langchain_dsr.routing.ranking import Ranking, Request, Search, best_rows
+from langchain_dsr.routing.scoring import Evidence, Weights, weigh
+from langchain_dsr.selection.kernels import Floats, unit
 
 _PER_PART = 60  # how many skills each part proposes, by meaning and again by words
+_LEVEL_OFF = 16  # terms; past these BM25 grows with a part's length, and the evidence does not
+_LONG_TASK = 40  # terms; kinship starts to count here, and counts in full at twice as many
+_NEAR_COPY = 0.85  # the cosine past which skills are no support for each other
 _RERANKED_CHARACTERS = 320  # the name and description carry what a small reranker can use
-_SHORT_PART = 400
+_SHORT_REQUEST = 400  # characters; of a longer one the reranker reads only the matching part
 
 
-@dataclass(frozen=True)
-class Weights:
-    """How much each kind of evidence counts, in log-odds."""
+class Shortlist(NamedTuple):
+    """The retrieved rows, best first, with their first-stage log-odds and all their evidence."""
 
-    meaning: float = 10.5  # the cosine with the part, plus the cosine with the whole request
-    words: float = 1.55  # BM25
-    lone_word: float = 0.85  # the share of the strongest word that is ignored: one may be chance
-    phrases: float = 0.6  # pairs of neighbouring words
-    confidence: float = 0.06  # a part that matches nothing well gets less say
-    kinship: float = 7.0  # in a long task, likeness to the skills that surely suit
-    reranker: float = 0.15  # the reranker's logit
+    rows: Ints
+    vectors: Floats
+    retrieved: Floats
+    evidence: Evidence
 
 
 @dataclass(frozen=True)
@@ -44,100 +36,92 @@ class HybridRanker:
     """Retrieves by embeddings and BM25; reranks by phrases, kinship and a model.
 
     Attributes:
-        reranker: Its logit is blended into the scores of the first `reranked` candidates.
-        candidates: How many skills are retrieved.
+        reranker: It reads the first `reranked` candidates, and promotes the better half.
+        reranker_weight: What one unit of its logit counts for. Raise it for a strong model.
+        candidates: M, how many skills are retrieved.
     """
 
     reranker: Reranker | None = None
-    candidates: int = 80
+    reranker_weight: float = 0.15
     reranked: int = 16
-    weights: Weights = Weights()
+    candidates: int = 80
+    weights: Weights = field(default_factory=Weights)
 
     def split(self, query: str) -> list[str]:
         return split_query(query)
 
-    def retrieve(self, search: Search, request: Request, k: int) -> Ranking:
-        view, lexicon, weights = search.view, search.view.lexicon, self.weights
+    def shortlist(self, search: Search, request: Request, k: int) -> Shortlist:
+        view, lexicon = search.view, search.view.lexicon
         count = max(self.candidates, k)
         terms = lexicon.read(search.db, request.parts)
-        # BM25 grows with a part's length, and the evidence does not: past 16 terms it levels off.
-        damping = (1 + (terms.weights**2).sum(axis=1, keepdims=True) / 16) ** -0.5
-        parts = centered(request.vectors, view.center)
+        damping = (1 + (terms.weights**2).sum(axis=1, keepdims=True) / _LEVEL_OFF) ** -0.5
+        parts = unit(request.vectors - view.center)
         asked = parts + parts[0]
 
         bm25 = lexicon.scores(terms)  # (parts, skills)
-        rows = _propose(search, asked, bm25, max(_PER_PART, count // len(parts), k))
-        vectors = centered(view.vectors[rows], view.center)
-        words = damping * (bm25[:, rows] - weights.lone_word * lexicon.strongest_term(terms, rows))
-        logits = weights.meaning * asked @ vectors.T + weights.words * words  # (parts, rows)
-        retrieved = logsumexp(self._votes(logits), axis=0)
+        rows = _propose(search, unit(asked), bm25, max(_PER_PART, count // len(parts), k))
+        vectors = unit(view.vectors[rows] - view.center)
+        strongest = lexicon.strongest_term(terms, rows)
+        first = asked @ vectors.T, damping * bm25[:, rows], damping * strongest
+        retrieved = weigh(Evidence(*first), self.weights).log_odds
         best = best_rows(view, rows, retrieved, count)
-        rows, vectors, words, logits = rows[best], vectors[best], words[:, best], logits[:, best]
+        rows, vectors = rows[best], vectors[best]
 
         sequences = lexicon.sequences(search.db, view.records[rows].tolist())
+        likeness = None
+        if (length := min(len(terms.sequences[0]) / _LONG_TASK - 1, 1)) > 0:
+            likeness = length * lexicon.likeness(sequences) * (vectors @ vectors.T < _NEAR_COPY)
+        meaning, words, strongest = (scores[:, best] for scores in first)
         phrases = damping * lexicon.phrases(terms, sequences)
-        votes = self._votes(logits + weights.phrases * phrases)
-        scores = logsumexp(votes, axis=0)
-        kinship = np.zeros(len(rows))
-        if length := _length(terms):
-            # Near-copies are no support for each other.
-            likeness = lexicon.likeness(sequences) * (vectors @ vectors.T < 0.85)
-            kinship = length * likeness @ np.exp(scores)
-        scores += weights.kinship * kinship
+        evidence = Evidence(meaning, words, strongest, phrases, likeness)
+        return Shortlist(rows, vectors, retrieved[best], evidence)
 
-        if len(votes) > 1 and len(request.parts[0]) > _SHORT_PART:
-            votes[0] = -np.inf  # the reranker is to read the part that matters, not the whole
-        matched = votes.argmax(axis=0), np.arange(len(rows))
+    def retrieve(self, search: Search, request: Request, k: int) -> Ranking:
+        rows, vectors, retrieved, evidence = self.shortlist(search, request, k)
+        log_odds, votes, words, kinship = weigh(evidence, self.weights)
+        if len(votes) > 1 and len(request.parts[0]) > _SHORT_REQUEST:
+            votes[0] = -np.inf
+        part = votes.argmax(axis=0)
+        at_part = part, np.arange(len(rows))
+        center = search.view.center
         stages = {
-            "embedding": (parts @ vectors.T)[matched],
-            "words": words[matched],
-            "retrieved": retrieved[best],
-            "phrases": phrases[matched],
+            "embedding": (unit(request.vectors - center)[part] * vectors).sum(axis=1),
+            "words": words[at_part],
+            "retrieved": retrieved,
+            "phrases": np.asarray(evidence.phrases)[at_part],
             "kinship": kinship,
         }
-        skills = view.skills(search.db, rows)
-        ranking = Ranking(request, view.center, skills, scores, vectors, matched[0], stages)
-        return ranking.rescored(_quality(scores))
+        skills, raw = search.view.skills(search.db, rows), search.view.vectors[rows]
+        quality = _quality(log_odds)
+        return Ranking(request, center, skills, quality, raw, part, stages).rescored(quality)
 
     def pairs(self, ranking: Ranking) -> list[tuple[str, str]]:
-        texts = (
-            skill_text(skill, _RERANKED_CHARACTERS) for skill in ranking.skills[: self.reranked]
-        )
+        limit = _RERANKED_CHARACTERS
         return [
-            (ranking.request.parts[part], text[:_RERANKED_CHARACTERS])
-            for part, text in zip(ranking.matched_part, texts, strict=False)
+            (ranking.request.parts[part], skill_text(skill, limit)[:limit])
+            for part, skill in zip(
+                ranking.matched_part, ranking.skills[: self.reranked], strict=False
+            )
         ]
 
     def rerank(self, ranking: Ranking, logits: Sequence[float]) -> Ranking:
         read = np.full(len(ranking.skills), np.nan)
         read[: len(logits)] = logits
-        bonus = np.nan_to_num(read - min(logits))  # the unread count as the worst of the read
-        scores = 2 * np.log(ranking.quality) + self.weights.reranker * bonus
-        return ranking.rescored(_quality(scores), reranker=read)
-
-    def _votes(self, logits: Floats) -> Floats:
-        """The log-odds, as (parts, rows), that this part is the need and this skill meets it."""
-        logits = logits.astype(np.float64)
-        totals = logsumexp(logits, axis=1, keepdims=True)
-        return logits - totals + log_softmax(self.weights.confidence * totals, axis=0)
+        # A small reranker's high scores mean something and its low ones do not.
+        bonus = np.fmax(read - np.median(logits), 0)
+        log_odds = 2 * np.log(ranking.quality) + self.reranker_weight * bonus
+        return ranking.rescored(_quality(log_odds), reranker=read)
 
 
 def _propose(search: Search, asked: Floats, bm25: Floats, count: int) -> Ints:
     """The rows that any part puts among its best, by meaning or by words."""
     proposed = np.zeros(len(search.view), bool)
-    proposed[
-        search.index.nearest(search.view, centered(asked, np.zeros(1)), count, search.allowed)
-    ] = True
-    for scores in bm25:
-        scores = scores * search.allowed
-        cutoff = np.partition(scores, -count)[-count] if len(scores) > count else 0
-        proposed |= (scores >= cutoff) & (scores > 0)
+    proposed[search.index.nearest(search.view, asked, count, search.allowed)] = True
+    for scores in bm25 * search.allowed:
+        matched = np.flatnonzero(scores)
+        cutoff = np.partition(scores[matched], -count)[-count] if len(matched) > count else 0
+        proposed[matched[scores[matched] >= cutoff]] = True
     return np.flatnonzero(proposed)
-
-
-def _length(terms: QueryTerms) -> float:
-    """0 for a request of up to 40 terms, rising to 1 for a task of 80."""
-    return float(np.clip(len(terms.sequences[0]) / 40 - 1, 0, 1))
 
 
 def _quality(log_odds: Floats) -> Floats:

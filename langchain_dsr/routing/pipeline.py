@@ -1,6 +1,7 @@
 """Run a ranker's stages over an index, with each model called once for all the queries."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain, islice
 
 import numpy as np
@@ -10,7 +11,8 @@ from langchain_dsr.index.skill_index import SkillIndex
 from langchain_dsr.library import Filter
 from langchain_dsr.models.embeddings import embed_queries
 from langchain_dsr.routing.query import ONE_READING, check_query
-from langchain_dsr.routing.ranking import Ranker, Ranking, Request, Search, centered
+from langchain_dsr.routing.ranking import Ranker, Ranking, Request, Search
+from langchain_dsr.selection.kernels import unit
 
 
 def rank_queries(
@@ -47,7 +49,7 @@ def _embed(index: SkillIndex, splits: list[list[str]]) -> list[Request]:
         vectors = np.stack([vector_of[text] for text in own])
         if len(own) < len(parts):
             whole = np.average(vectors, axis=0, weights=np.sqrt(list(map(len, own))))
-            vectors = np.vstack([centered(whole, np.zeros(1)), vectors], dtype=np.float32)
+            vectors = np.vstack([unit(whole), vectors], dtype=np.float32)
         requests.append(Request(parts, vectors))
     return requests
 
@@ -67,4 +69,5 @@ def _retrieve(
                 f"The stored vectors have {view.vectors.shape[1]} dimensions and the embedder "
                 f"gives {width}. Use the embedder that filled the store."
             )
-        return ranker.retrieve(Search(index, db, view, allowed), request, k)
+        ranking = ranker.retrieve(Search(index, db, view, allowed), request, k)
+        return replace(ranking, searched=int(allowed.sum()))

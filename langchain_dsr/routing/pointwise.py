@@ -37,7 +37,7 @@ class PointwiseRanker:
             center=np.zeros_like(request.vectors[0]),
             skills=view.skills(search.db, rows),
             quality=((1 + cosine) / 2).clip(0, 1),
-            vectors=view.vectors[rows],
+            embeddings=view.vectors[rows],
             matched_part=np.zeros(len(rows), int),
             stages={"embedding": cosine, "retrieved": cosine},
         )

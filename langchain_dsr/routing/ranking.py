@@ -12,7 +12,7 @@ from langchain_dsr.index.view import Mask, View
 from langchain_dsr.library import Skill
 from langchain_dsr.models.embeddings import Vectors
 from langchain_dsr.models.reranker import Reranker
-from langchain_dsr.selection.kernels import Floats
+from langchain_dsr.selection.kernels import Floats, unit
 
 
 class Request(NamedTuple):
@@ -37,18 +37,20 @@ class Ranking:
 
     Attributes:
         quality: From 0 to 1; what selection weighs.
-        vectors: Unit vectors, measured from `center`.
+        center: Where directions are measured from: the library's mean, or the origin.
         matched_part: The index of the request's part that each suits best.
         stages: Each stage's scores by name; NaN where a stage did not look.
+        searched: How many skills they were chosen from.
     """
 
     request: Request
     center: Vectors
     skills: list[Skill]
     quality: Floats
-    vectors: Floats
+    embeddings: Floats
     matched_part: np.ndarray
     stages: dict[str, Floats]
+    searched: int = 0
 
     @property
     def relevance(self) -> Floats:
@@ -56,8 +58,12 @@ class Ranking:
         return self.stages["relevance"]
 
     @property
+    def vectors(self) -> Floats:
+        return unit(self.embeddings - self.center)
+
+    @property
     def query_vector(self) -> Floats:
-        return centered(self.request.vectors[0], self.center)
+        return unit(self.request.vectors[0] - self.center)
 
     def take(self, which: Any) -> "Ranking":
         """The candidates at these indices, or under this mask."""
@@ -66,7 +72,7 @@ class Ranking:
             self,
             skills=[self.skills[row] for row in rows],
             quality=self.quality[rows],
-            vectors=self.vectors[rows],
+            embeddings=self.embeddings[rows],
             matched_part=self.matched_part[rows],
             stages={name: scores[rows] for name, scores in self.stages.items()},
         )
@@ -95,12 +101,6 @@ class Ranker(Protocol):
 
     def rerank(self, ranking: Ranking, logits: Sequence[float]) -> Ranking:
         """Take in the reranker's scores for those pairs."""
-
-
-def centered(vectors: Floats, center: Floats) -> Floats:
-    """Unit vectors as seen from `center`."""
-    moved = vectors - center
-    return moved / np.maximum(np.linalg.norm(moved, axis=-1, keepdims=True), 1e-9)
 
 
 def best_rows(view: View, rows: np.ndarray, scores: Floats, count: int) -> np.ndarray:

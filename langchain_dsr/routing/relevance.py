@@ -7,23 +7,43 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from scipy.special import expit
 
-from langchain_dsr.models.embeddings import Vectors, embed_queries
-from langchain_dsr.routing.ranking import Ranking, centered
-from langchain_dsr.selection.kernels import Floats
+from langchain_dsr.models.embeddings import embed_queries
+from langchain_dsr.routing.ranking import Ranking
+from langchain_dsr.routing.reference import ANY_TEXT, SMALL_TALK
+from langchain_dsr.selection.kernels import Floats, unit
 
 
 class RelevanceJudge:
+    """A logistic model, fitted on libraries of 3 to 18,553 skills with the default embedder.
+
+    Cosines are measured from fixed texts and not from the library's center: in a library of
+    three skills, every request lies on the side of one of them.
+    """
+
     def __init__(self, embeddings: Embeddings) -> None:
         self._embeddings = embeddings
 
+    @cached_property
+    def _references(self) -> tuple[Floats, Floats]:
+        vectors = embed_queries(self._embeddings, ANY_TEXT + SMALL_TALK)
+        origin = vectors[: len(ANY_TEXT)].mean(axis=0)
+        return origin, unit(vectors[len(ANY_TEXT) :] - origin)
+
     def judge(self, ranking: Ranking) -> Ranking:
+        """Add `relevance`, unless the ranker has a measure of its own."""
         if "relevance" in ranking.stages:
             return ranking
-        return replace(
-            ranking,
-            stages=ranking.stages
-            | {
-                "relevance": ranking.quality
-                * (ranking.stages.get("embedding", ranking.quality) > 0.25)
-            },
+        origin, small_talk = self._references
+        parts = unit(ranking.request.vectors - origin)
+        meaning = (unit(ranking.embeddings - origin) @ parts.T).max(axis=1)
+        words = ranking.stages.get("words", 0.0) + 0.4 * ranking.stages.get("phrases", 0.0)
+        chattiness = max(0.0, (small_talk @ parts[0]).max() - 0.3)
+        log_odds = (
+            17.0 * meaning
+            + 2.25 * np.log1p(words)
+            + 0.6 * np.maximum(np.log(ranking.quality + 1e-9), -4)
+            - 12.7 * chattiness
+            - 0.05 * np.log(max(ranking.searched, 1)) ** 2  # more skills, more chance matches
+            - 3.8
         )
+        return replace(ranking, stages=ranking.stages | {"relevance": expit(log_odds)})

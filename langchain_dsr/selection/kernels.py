@@ -6,10 +6,14 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating]
 
 
+def unit(vectors: Floats) -> Floats:
+    """Each vector scaled to length one. A zero vector stays zero."""
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-9)
+
+
 def cosine_similarity(vectors: Floats) -> Floats:
     """The cosine of every pair. A zero vector is like itself and nothing else."""
-    vectors = np.asarray(vectors, dtype=np.float64)
-    units = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
+    units = unit(np.asarray(vectors, dtype=np.float64))
     similarity = np.clip(units @ units.T, -1, 1)
     np.fill_diagonal(similarity, 1)
     return similarity
