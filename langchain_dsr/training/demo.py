@@ -100,9 +100,9 @@ def demo_problem(seed: int = 0) -> Problem:
 def demo_config(**changes: Any) -> Skill0Config:
     """Settings sized for two CPU cores."""
     settings = {
-        "updates": 36,
+        "updates": 42,
         "tasks_per_update": 5,
-        "validate_every": 6,
+        "validate_every": 7,
         "max_new_tokens": 4,
         "stop": ("\n",),
         "temperature": 0.7,

@@ -5,10 +5,11 @@ from pathlib import Path
 import pytest
 import torch
 from safetensors.torch import load_file
+from transformers import AutoModelForImageTextToText, Qwen2_5_VLConfig, Qwen2VLImageProcessorPil
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from training_toys import save_model, toy_config, toy_problem
+from training_toys import SIZES, save_model, toy_config, toy_problem
 
 from langchain_dsr.training import Skill0Trainer
 from langchain_dsr.training.policy import Policy
@@ -18,6 +19,23 @@ from langchain_dsr.training.policy import Policy
 def tiny(tmp_path_factory):
     """The folder of a random two-layer Llama."""
     return save_model(tmp_path_factory.mktemp("tiny"))
+
+
+@pytest.fixture(scope="session")
+def qwen(tmp_path_factory):
+    """A random Qwen2.5-VL."""
+    folder = tmp_path_factory.mktemp("qwen")
+    rope = {"rope_type": "default", "rope_theta": 100.0, "mrope_section": [2, 3, 3]}
+    vision = {"depth": 1, "hidden_size": 16, "intermediate_size": 16, "num_heads": 2}
+    config = Qwen2_5_VLConfig(
+        text_config=SIZES | {"rope_parameters": rope},
+        vision_config=vision | {"out_hidden_size": 32, "initializer_range": 0.2},
+        vision_start_token_id=2,
+        image_token_id=3,
+        vision_end_token_id=4,
+    )
+    Qwen2VLImageProcessorPil().save_pretrained(folder)
+    return save_model(folder, config, AutoModelForImageTextToText)
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import pytest
 import torch
 from langchain_core.messages import HumanMessage
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
-from training_toys import Coin, toy_problem
+from training_toys import Coin, Letters, toy_problem
 
 from langchain_dsr.agent import SkillManifest
 from langchain_dsr.errors import DSRError
@@ -58,10 +58,6 @@ def test_a_run_writes_its_report_metrics_plot_and_manifest(run):
 
 @pytest.mark.parametrize("rank", [0, 4])
 def test_grpo_alone_learns_a_reward(run, rank):
-    class Letters(Coin):
-        def step(self, action):
-            return Step(reward=action.isascii() and action.isalpha(), done=True)
-
     settings = {"updates": 25, "validate_every": 25, "group_size": 16, "max_new_tokens": 1}
     rows = run(toy_problem(Letters), method="grpo", lora_rank=rank, **settings).rows
     assert rows[1]["reward"] < 0.4

@@ -69,6 +69,13 @@ class Coin:
         return Step("More.") if self.left else Step(reward=won, done=True, success=won)
 
 
+class Letters(Coin):
+    """Pays for a letter, which a random model writes one time in five."""
+
+    def step(self, action):
+        return Step(reward=action.isascii() and action.isalpha(), done=True)
+
+
 def toy_problem(environment=Coin, **changes):
     """Tasks of one step and of three, so that processes get unequal work."""
     skills = [Skill(id=f"toy/{name}", name=name, body=f"Tip {name}.") for name in ("a", "b")]

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from peft.tuners.lora import LoraLayer
 from torch import Tensor
 from transformers import (
     AutoConfig,
@@ -57,6 +58,9 @@ class Network:
         self._cache_argument = "cache" if renamed else "past_key_values"
         self._require_independent_branches(name)
         self.adapter = self._make_trainable(config, weights)
+        for module in self.model.modules():
+            if isinstance(module, LoraLayer):  # or each keeps a float32 copy of its input
+                module.cast_input_dtype_enabled = False
 
     def parameters(self) -> dict[str, Tensor]:
         """The weights that learn, by name."""
@@ -69,8 +73,7 @@ class Network:
         mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
         positions = self.tensor(tree.positions[start:]).T  # (3, new nodes)
         three_axes = self.vision is not None and self.vision.position_axes == 3
-        mixed = self._dtype != self._stored_dtype
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+        with self.precision():
             return self.model(
                 inputs_embeds=self._embed(tree, start)[None],
                 attention_mask=mask[None, None],
@@ -79,6 +82,10 @@ class Network:
                 use_cache=cache is not None,
                 **{self._cache_argument: cache},
             ).logits[0]
+
+    def precision(self) -> torch.autocast:
+        """Mixed precision. Held around many passes, it casts each weight only once."""
+        return torch.autocast(self.device.type, torch.bfloat16, self._dtype == torch.bfloat16)
 
     def tensor(self, values: Sequence[Any]) -> Tensor:
         """The values, on the model's device."""

@@ -5,8 +5,9 @@ repeats the one before. Laid out as a tree, with each token attending to its anc
 give the same logits as they would apart.
 """
 
+from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import takewhile
+from itertools import accumulate, pairwise, takewhile
 from operator import eq
 
 import numpy as np
@@ -70,16 +71,15 @@ class PrefixTree:
 
 def packs(sequences: Sequence[list[int]], budget: int) -> Iterator[list[int]]:
     """Group the indices of sequences into trees of one sequence and at most `budget` more nodes."""
-    pack: list[int] = []
-    added = 0
+    order = sorted(range(len(sequences)), key=sequences.__getitem__)
+    rows = [sequences[index] for index in order]
     # In sorted order, a sequence shares more with the one before it than with any earlier one.
-    for index in sorted(range(len(sequences)), key=sequences.__getitem__):
-        if pack:
-            shared = sum(takewhile(bool, map(eq, sequences[pack[-1]], sequences[index])))
-            added += len(sequences[index]) - shared
-        if added > budget:
-            yield pack
-            pack, added = [], 0
-        pack.append(index)
-    if pack:
-        yield pack
+    shared = [0, *(sum(takewhile(bool, map(eq, a, b))) for a, b in pairwise(rows))]
+    added = list(accumulate(len(row) - same for row, same in zip(rows, shared, strict=False)))
+    start = 0
+    while start < len(rows):
+        end = bisect_right(added, added[start] + budget)
+        if end < len(rows):  # cut where the least has to be computed again: between groups
+            end = min(range(end, start, -1), key=shared.__getitem__)
+        yield order[start:end]
+        start = end

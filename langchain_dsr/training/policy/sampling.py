@@ -41,16 +41,17 @@ class Sampler:
         self._network = network
         self._is_finished = is_finished
         self._temperature = temperature
-        self._batch_tokens = batch_tokens
+        self._batch_tokens = 2 * batch_tokens  # nothing is kept for a backward pass
         self._tree, self._cache = PrefixTree(), DynamicCache()
 
     @torch.no_grad()
     def write(self, completions: Sequence[Completion]) -> None:
         """Fill in the tokens and log-probabilities of each completion."""
         for pack in packs([c.prompt.tokens for c in completions], self._batch_tokens):
-            if len(self._tree) > 2 * self._batch_tokens + len(completions[pack[0]].prompt.tokens):
+            if len(self._tree) > self._batch_tokens + len(completions[pack[0]].prompt.tokens):
                 self._tree, self._cache = PrefixTree(), DynamicCache()
-            self._decode([completions[index] for index in pack])
+            with self._network.precision():
+                self._decode([completions[index] for index in pack])
 
     def _decode(self, live: list[Completion]) -> None:
         stems = [self._tree.add(c.prompt.tokens[:-1], c.prompt.patches) or [ROOT] for c in live]
