@@ -27,6 +27,14 @@ FOLLOW_UPS = [
     "да, продолжай",
     "好的，继续",
     "Weiter, bitte",
+    "Why did you pick this approach?",
+    "I get an error on line 14",
+    "Show me the final version",
+    "Hmm, the output looks wrong to me",
+    "Give me an example",
+    "What would happen if we skipped the last part?",
+    "Wait, go back a step",
+    "My colleague says there is a simpler way, what do you think?",
 ]
 
 

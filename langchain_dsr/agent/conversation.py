@@ -20,7 +20,10 @@ _FILLER = re.compile(
     r"|carry|keep|going|try|again|more|thanks|thank|you|good|great|fine|perfect|sounds|looks"
     r"|right|all|done|let|s|for"
 )
-_POINTS_BACK = re.compile(r"\b(?:yes|it|that|them|those|same|again|also|too|next|continue)\b")
+_POINTS_BACK = re.compile(
+    r"\b(?:yes|it|that|them|those|same|again|also|too|next|continue"
+    r"|meant|instead|another|still|earlier|above|your)\b"
+)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ LIBRARY = {
     "chart": ("Draw a bar or line chart with matplotlib.", "Label both axes.", "tenant: a"),
     "docker": ("Write a Dockerfile for a container image.", "Pin the base image.", "tenant: b"),
     "sourdough": ("Bake sourdough bread from a starter.", "Feed the starter.", "tenant: b"),
-    "rollout": ("Roll out a Kubernetes cluster upgrade.", STAGES, "tenant: a"),
+    "rollout": ("Roll out a Kubernetes cluster upgrade.", STAGES, "tenant: c"),
     "release": ("Publish the release to customers.", "Tag it.", "disable-model-invocation: true"),
 }
 

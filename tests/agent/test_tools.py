@@ -66,7 +66,7 @@ def test_a_bundled_file_is_read_and_never_run(chat, model, library):
         ({"load_skill": {"skill": "dokcer"}}, "Did you mean 'docker'"),
         ({"read_skill_file": {"skill": "csv", "start": -1}}, "start must be"),
         ({"read_skill_file": {"skill": "csv", "path": "../docker/SKILL.md"}}, "no such file"),
-        ({"search_skills": {"query": "Who painted the Mona Lisa?"}}, "No further skill"),
+        ({"search_skills": {"query": "Good morning to you!"}}, "No further skill"),
     ],
 )
 def test_mistakes_are_told_to_the_model(chat, model, call, answer):
