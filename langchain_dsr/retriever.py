@@ -244,7 +244,7 @@ class DSRRetriever(BaseRetriever):
         return rank_queries(self.index, self.ranker, queries, self._with_own(filter), self._k(k))
 
     def _rank_ahead(self, queries: list[str], kwargs: dict[str, Any]) -> dict[str, list[Document]]:
-        ranked = {}
+        ranked: dict[str, list[Document]] = {}
         for start in range(0, len(queries), _QUERIES_PER_PASS):
             chunk = queries[start : start + _QUERIES_PER_PASS]
             # Each query of a failed pass then runs alone, and its own run reports its error.

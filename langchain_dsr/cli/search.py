@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 from textwrap import shorten
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -35,7 +35,7 @@ def search(
         skills, index, k=k, filter=options.parse_filter(where), **chosen
     )
     keys = ("name", "description", "source", "score")
-    found = [
+    found: list[dict[str, Any]] = [
         {"id": doc.id} | {key: doc.metadata[key] for key in keys} for doc in retriever.invoke(query)
     ]
     if as_json:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, TypeAdapter, ValidationError
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.library.jsonl import numbered_lines
@@ -61,12 +61,15 @@ def load_queries(path: str | os.PathLike[str]) -> list[Query]:
 
 
 def _labels(file: Path) -> dict[str, Any]:
-    return parse_object("".join(line for _, line in numbered_lines(file)))
+    try:
+        return TypeAdapter(dict[str, Any]).validate_json(file.read_text("utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise DSRError(f"its labels, {file}, must be there as one UTF-8 JSON object") from error
 
 
 def _from_skill_router(task: dict[str, Any], labels: dict[str, Any]) -> dict[str, Any] | None:
     id_ = str(task.get("task_id"))
-    label = labels.get(id_.lower())
+    label = labels.get(id_)
     if not isinstance(label, dict):
         raise DSRError(f"relevance.json has no entry for the task {id_!r}; add one")
     if label.get("task_type") == "generic_only":  # that benchmark does not score these

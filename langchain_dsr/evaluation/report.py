@@ -74,24 +74,31 @@ def summarize(runs: Mapping[str, Sequence[Run]], queries: Sequence[Query], k: in
     rows = []
     for subset, belongs in _SUBSETS.items():
         chosen = [position for position, query in enumerate(queries) if belongs(query)]
-        first = None
-        for name, answers in runs.items() if chosen else ():
-            scored = [score(answers[i].ids, queries[i], k) for i in chosen]
-            values = {metric: np.array([one[metric] for one in scored]) for metric in METRICS}
-            leads = {metric: first[metric] - values[metric] for metric in METRICS} if first else {}
-            first = first or values
-            p50, p95 = np.quantile([answers[i].seconds * 1000 for i in chosen], [0.5, 0.95])
+        if not chosen:
+            continue
+        answers = {name: [own[i] for i in chosen] for name, own in runs.items()}
+        labelled = [queries[i] for i in chosen]
+        values = {name: _scores(own, labelled, k) for name, own in answers.items()}
+        first = next(iter(values.values()))
+        for name, own in values.items():
+            leads = {} if own is first else {metric: first[metric] - own[metric] for metric in own}
+            p50, p95 = np.quantile([run.seconds * 1000 for run in answers[name]], [0.5, 0.95])
             row = Row(
                 name,
                 subset,
                 k,
                 len(chosen),
-                means={metric: float(own.mean()) for metric, own in values.items()},
-                intervals={metric: interval(own) for metric, own in values.items()},
+                means={metric: float(scores.mean()) for metric, scores in own.items()},
+                intervals={metric: interval(scores) for metric, scores in own.items()},
                 differences={m: (float(lead.mean()), *interval(lead)) for m, lead in leads.items()},
-                tokens=float(np.mean([answers[i].tokens for i in chosen])),
+                tokens=float(np.mean([run.tokens for run in answers[name]])),
                 p50_ms=float(p50),
                 p95_ms=float(p95),
             )
             rows.append(row)
     return rows
+
+
+def _scores(runs: Sequence[Run], queries: Sequence[Query], k: int) -> dict[str, np.ndarray]:
+    scored = [score(run.ids, query, k) for run, query in zip(runs, queries, strict=True)]
+    return {metric: np.array([one[metric] for one in scored]) for metric in METRICS}

@@ -49,5 +49,5 @@ class EmbedderCheck:
     def _mismatch(self, built: dict[str, Any], given: str) -> DSRError:
         return DSRError(
             f"The index at {self._where} was built with the embedder {built['label']}, not "
-            f"{given}. Use that embedder and preset, or choose another index folder."
+            f"{given}. Use that embedder and preset, or start another index."
         )

@@ -54,7 +54,7 @@ class TermWriter:
 class QueryTerms(NamedTuple):
     """The terms of a query's parts."""
 
-    sequences: list[Ints]  # each part's term ids in order; 0 for a term that no skill has
+    sequences: Sequence[Ints]  # each part's term ids in order; 0 for a term that no skill has
     terms: Ints  # the distinct ids that some skill has
     weights: Scores  # (parts, terms): the square root of the count, so repeats count for less
 

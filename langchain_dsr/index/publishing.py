@@ -15,6 +15,7 @@ from langchain_core.embeddings import Embeddings
 from langchain_dsr.errors import DSRError
 from langchain_dsr.index import chroma
 from langchain_dsr.index.catalog import Session
+from langchain_dsr.index.identity import EmbedderCheck
 from langchain_dsr.index.server import Server
 from langchain_dsr.index.skill_index import SkillIndex
 from langchain_dsr.index.sources import Source
@@ -40,7 +41,7 @@ class PublishingIndex(SkillIndex):
 
     def _derive(self, db: Session, replace: bool) -> None:
         super()._derive(db, replace)
-        publish(db, self._server, replace)
+        publish(db, self._server, EmbedderCheck(self.embeddings, self._server), replace)
 
 
 def folder_index(
@@ -52,7 +53,7 @@ def folder_index(
     return PublishingIndex(folder, embeddings, source, server)
 
 
-def publish(db: Session, server: Server, replace: bool) -> None:
+def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool) -> None:
     """Make the server's collection equal to the catalog's live skills."""
     roots = db.get("roots")
     wanted: dict[str, tuple[int, str]] = {}
@@ -68,6 +69,8 @@ def publish(db: Session, server: Server, replace: bool) -> None:
     found = collection.metadata or {}
     if present:
         _refuse_to_mix(server, found, about, present, set(wanted), replace)
+        if found["embedder"] != about["embedder"]:
+            embedder.verify(json.loads(str(found["embedder"])))
     else:  # claim it first, so that an interrupted run is known as ours
         server.call(lambda _: collection.modify(metadata=about))
 
@@ -109,8 +112,6 @@ def _refuse_to_mix(
     lost = set(map(skill_id, present)) - set(map(skill_id, wanted))
     if found.get("dsr_format") != SERVER_FORMAT:
         holds = "other data"
-    elif json.loads(found["embedder"])["label"] != json.loads(about["embedder"])["label"]:
-        holds = "another embedder's vectors"
     elif found["roots"] != about["roots"] and len(lost) > len(present) / 2 and not replace:
         holds = "another library"
     else:

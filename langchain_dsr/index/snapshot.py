@@ -12,7 +12,7 @@ import weakref
 import zlib
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from langchain_dsr.index import chroma
 from langchain_dsr.index.catalog import Session
 from langchain_dsr.index.scratch import Scratch, copy_files
 from langchain_dsr.models.embeddings import Vectors
+from langchain_dsr.progress import batches
 
 logger = logging.getLogger(__name__)
 
@@ -51,13 +52,11 @@ def renew_snapshot(db: Session, index_folder: Path) -> None:
     else:
         parent.unlink(missing_ok=True)
     folder = parent / uuid.uuid4().hex[:12]
-    with closing(chroma.open_folder(folder)) as client:
-        collection = chroma.create_collection(client)
-        for start in range(0, len(ids), chroma.BATCH):
-            batch = ids[start : start + chroma.BATCH]
-            rows = db.among("SELECT id, vector FROM vectors WHERE id IN", batch).fetchall()
-            vectors = np.stack([np.frombuffer(vector, "<f4") for _, vector in rows])
-            collection.add([str(id_) for id_, _ in rows], embeddings=vectors)
+    try:
+        _build(db, folder, ids)
+    except Exception as error:  # Chroma raises its own kinds for a full disk
+        shutil.rmtree(folder, ignore_errors=True)
+        raise OSError(f"Chroma failed: {error}") from error
     db.set("snapshot", Seal(folder.name, _checksum(folder)))
     db.set("snapshot_ids", ids)
     db.set("generation", uuid.uuid4().hex)
@@ -65,26 +64,39 @@ def renew_snapshot(db: Session, index_folder: Path) -> None:
     _remove_all_but(parent, folder.name)
 
 
+def _build(db: Session, folder: Path, ids: list[int]) -> None:
+    with closing(chroma.open_folder(folder)) as client:
+        collection = chroma.create_collection(client)
+        for batch in batches(ids, chroma.BATCH, "Filling Chroma", "skill"):
+            rows = db.among("SELECT id, vector FROM vectors WHERE id IN", batch).fetchall()
+            vectors = np.stack([np.frombuffer(vector, "<f4") for _, vector in rows])
+            collection.add([str(id_) for id_, _ in rows], embeddings=vectors)
+    if shutil.disk_usage(folder).free < 1 << 20:  # a write may have been cut short unnoticed
+        raise OSError("the disk is full")
+
+
 class Snapshot:
     """This process's copy of a sealed snapshot."""
 
     def __init__(self, index_folder: Path, seal: Seal) -> None:
         self.seal = seal
-        self._collection = None
+        self._collection: Any = None
         if not chroma.can_embed():
             return
+        try:
+            self._collection = self._open_copy(index_folder / _FOLDER / seal.name)
+        except Exception as error:  # the exact scan that takes over gives the same answers
+            logger.warning("Searching without Chroma until the next sync: %s", error)
+
+    def _open_copy(self, sealed: Path) -> Any:
         self._scratch = Scratch()
         copy = self._scratch.path / _FOLDER
-        try:
-            copy_files(index_folder / _FOLDER / seal.name, copy)
-            if _checksum(copy) != seal.checksum:
-                raise OSError("it is damaged or was just replaced")
-        except OSError as error:
-            logger.warning("Searching without Chroma until the next sync: %s", error)
-            return
+        copy_files(sealed, copy)
+        if _checksum(copy) != self.seal.checksum:
+            raise OSError("its folder is damaged or was just replaced")
         client = chroma.open_folder(copy)
         weakref.finalize(self, lambda: chroma.can_embed() and client.close())
-        self._collection = client.get_collection(chroma.COLLECTION, embedding_function=None)
+        return client.get_collection(chroma.COLLECTION, embedding_function=None)
 
     def nearest(self, queries: Vectors, count: int) -> list[int] | None:
         """The vector ids near any of the queries, or None if Chroma cannot be asked."""

@@ -10,7 +10,8 @@ from langchain_dsr.index.lexical import Ints
 from langchain_dsr.index.staging import skill_text
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.query import split_query
-from langchain_dsr.routing.ranking import Ranking, Request, Search, best_rows
+from langchain_dsr.routing.ranking import Ranking, Search, best_rows
+from langchain_dsr.routing.request import Request
 from langchain_dsr.routing.scoring import Evidence, Weights, weigh
 from langchain_dsr.selection.kernels import Floats, unit
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 from functools import lru_cache
-
-import numpy as np
+from itertools import compress
 
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.index.skill_index import SkillIndex
@@ -46,5 +45,5 @@ class SkillLookup:
 
 def _hint(view: View, wrong: str, filter: Filter | None) -> str:
     labels = view.ids if "/" in wrong else view.names
-    known = {labels[row] for row in np.flatnonzero(view.matching(filter))} - {wrong}
+    known = set(compress(labels, view.matching(filter))) - {wrong}
     return suggest(wrong[:200], known) or " Search the library to find its id."

@@ -9,17 +9,18 @@ import numpy as np
 from langchain_dsr.errors import DSRError
 from langchain_dsr.index.skill_index import SkillIndex
 from langchain_dsr.library import Filter
-from langchain_dsr.models.embeddings import embed_queries
-from langchain_dsr.routing.query import ONE_READING, check_query
-from langchain_dsr.routing.ranking import Ranker, Ranking, Request, Search
-from langchain_dsr.selection.kernels import unit
+from langchain_dsr.routing.query import check_query
+from langchain_dsr.routing.ranking import Ranker, Ranking, Search
+from langchain_dsr.routing.request import Request, embed_requests
 
 
 def rank_queries(
     index: SkillIndex, ranker: Ranker, queries: Sequence[str], filter: Filter | None, k: int
 ) -> list[Ranking]:
     """Embed, retrieve, rerank. Each ranking holds at least `k` skills, if that many pass."""
-    requests = _embed(index, [ranker.split(check_query(query)) for query in queries])
+    requests = embed_requests(
+        index.embeddings, [ranker.split(check_query(query)) for query in queries]
+    )
 
     index.catch_up(np.stack([request.vectors[0] for request in requests]))
     rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
@@ -37,21 +38,6 @@ def rank_queries(
         ranker.rerank(ranking, list(islice(logits, len(own)))) if own else ranking
         for ranking, own in zip(rankings, pairs, strict=True)
     ]
-
-
-def _embed(index: SkillIndex, splits: list[list[str]]) -> list[Request]:
-    # An embedder would cut a long request short, so its vector is the mean of its parts'.
-    read = [parts[1:] if parts[1:] and len(parts[0]) > ONE_READING else parts for parts in splits]
-    texts = list(dict.fromkeys(chain.from_iterable(read)))
-    vector_of = dict(zip(texts, embed_queries(index.embeddings, texts), strict=True))
-    requests = []
-    for parts, own in zip(splits, read, strict=True):
-        vectors = np.stack([vector_of[text] for text in own])
-        if len(own) < len(parts):
-            whole = np.average(vectors, axis=0, weights=np.sqrt(list(map(len, own))))
-            vectors = np.vstack([unit(whole), vectors], dtype=np.float32)
-        requests.append(Request(parts, vectors))
-    return requests
 
 
 def _retrieve(

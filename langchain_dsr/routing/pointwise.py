@@ -8,7 +8,8 @@ from scipy.special import expit
 
 from langchain_dsr.index.staging import skill_text
 from langchain_dsr.models.reranker import Reranker
-from langchain_dsr.routing.ranking import Ranking, Request, Search, best_rows
+from langchain_dsr.routing.ranking import Ranking, Search, best_rows
+from langchain_dsr.routing.request import Request
 
 
 @dataclass(frozen=True)

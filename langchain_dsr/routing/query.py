@@ -8,10 +8,9 @@ from langchain_dsr.errors import DSRError
 from langchain_dsr.index.terms import UNSPACED
 
 MAX_QUERY_CHARACTERS = 100_000
-ONE_READING = 2000  # the characters that an embedder takes in at once
 
-_MOST_PARTS = 16  # unless the text is too long for that
-_LONGEST_PART = 1000
+_MOST_SENTENCES = 256
+_LONGEST_SENTENCE = 400
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。！？])|\n")
 _WORD = re.compile(rf"[{UNSPACED}]{{1,2}}|\w\S*")
 _JOINT = re.compile(
@@ -41,7 +40,7 @@ def split_query(query: str) -> list[str]:
         [
             piece
             for sentence in dict.fromkeys(map(str.strip, _SENTENCE_END.split(query)))
-            for piece in textwrap.wrap(sentence, _LONGEST_PART // 2)
+            for piece in textwrap.wrap(sentence, _LONGEST_SENTENCE)
             if _WORD.search(piece)
         ]
     )
@@ -52,10 +51,9 @@ def split_query(query: str) -> list[str]:
 
 
 def _group(sentences: list[str]) -> list[str]:
-    """Join fragments to a neighbour, then the shortest neighbours while there are too many."""
+    """Join fragments to a neighbour, and in a very long text whole sentences too."""
     groups: list[str] = []
-    # A very long text is packed in this one pass, which keeps the loop below short.
-    shortest = sum(map(len, sentences)) // (_MOST_PARTS * 16)
+    shortest = sum(map(len, sentences)) // _MOST_SENTENCES
     for sentence in sentences:
         if groups and (_words(groups[-1]) < 4 or len(groups[-1]) < shortest):
             groups[-1] += " " + sentence
@@ -63,11 +61,6 @@ def _group(sentences: list[str]) -> list[str]:
             groups.append(sentence)
     if len(groups) > 1 and _words(groups[-1]) < 3:
         groups[-2:] = [" ".join(groups[-2:])]
-    while len(groups) > _MOST_PARTS:
-        size, at = min((len(groups[i]) + len(groups[i + 1]), i) for i in range(len(groups) - 1))
-        if size > _LONGEST_PART:
-            break
-        groups[at : at + 2] = [" ".join(groups[at : at + 2])]
     return groups
 
 

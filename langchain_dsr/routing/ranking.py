@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Protocol, runtime_checkable
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -12,17 +12,12 @@ from langchain_dsr.index.view import Mask, View
 from langchain_dsr.library import Skill
 from langchain_dsr.models.embeddings import Vectors
 from langchain_dsr.models.reranker import Reranker
+from langchain_dsr.routing.request import Request
 from langchain_dsr.selection.kernels import Floats, unit
 
 
-class Request(NamedTuple):
-    """A query's parts, the whole first, and an embedding for each."""
-
-    parts: list[str]
-    vectors: Vectors
-
-
-class Search(NamedTuple):
+@dataclass(frozen=True)
+class Search:
     """One consistent state of an index, and the rows that a request may have."""
 
     index: SkillIndex

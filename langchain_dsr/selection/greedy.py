@@ -27,7 +27,7 @@ class DeterminantGain:
     """
 
     def __init__(self, quality: Floats, kernel: Floats) -> None:
-        self._weight = quality**2
+        self._weight = (quality / (quality.max() or 1)) ** 2
         self._kernel = kernel
         self._factor = np.empty((0, len(quality)))  # (picked, candidates)
         self._left = kernel.diagonal().copy()

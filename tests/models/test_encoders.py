@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+import torch
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+from langchain_dsr import CrossEncoderReranker, DSRError, TransformerEmbeddings
+from langchain_dsr.models.runtime import in_batches
+from langchain_dsr.routing.presets import PRESETS
+
+TEXTS = ["Short.", "A much longer text about plum jam and how to boil it. " * 5, "Mid-length text."]
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@pytest.mark.parametrize("name", [PRESETS["default"].embeddings.name, MINILM])
+def test_embeddings_match_sentence_transformers(name):
+    ours = np.array(TransformerEmbeddings(name).embed_documents(TEXTS))
+    oracle = (
+        SentenceTransformer(name, device="cpu").float().encode(TEXTS, normalize_embeddings=True)
+    )
+    assert (ours * oracle).sum(axis=1).min() > 0.999
+
+
+def test_scores_match_sentence_transformers():
+    pairs = [("how to make jam", text) for text in TEXTS]
+    oracle = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu").predict(pairs)
+    np.testing.assert_allclose(CrossEncoderReranker().score(pairs), oracle, atol=0.2)
+
+
+def test_models_that_will_not_do(tmp_path):
+    with pytest.raises(DSRError, match="another kind of model"):
+        CrossEncoderReranker(MINILM)
+    with pytest.raises(DSRError, match="would not load"):
+        TransformerEmbeddings(str(tmp_path)).embed_query("x")
+    with pytest.raises(DSRError, match="device 'gpu0'"):
+        CrossEncoderReranker(device="gpu0")
+
+
+def test_batches_keep_to_the_tokens_and_halve_when_memory_runs_out():
+    lengths, tried = [5, 30, 10, 10, 20, 10, 5, 10], []
+
+    def forward(batch):
+        tried.append(len(batch) * max(lengths[index] for index in batch))
+        if tried[-1] > 40:
+            raise torch.OutOfMemoryError
+        return torch.tensor(batch)
+
+    assert in_batches(lengths, forward, 120).tolist() == list(range(8))
+    assert tried[:3] == [120, 60, 30]
+    lengths[1] = 50
+    with pytest.raises(DSRError, match="one input of 50 tokens"):
+        in_batches(lengths, forward, 120)
