@@ -21,12 +21,12 @@ class Weights:
     is left on its own scale, where weak evidence stays weak.
     """
 
-    meaning: float = 10.5
-    words: float = 1.55
-    lone_word: float = 0.85  # the share of the strongest word that is ignored: one may be chance
+    meaning: float = 11.0
+    words: float = 1.9
+    lone_word: float = 0.9  # the share of the strongest word that is ignored: one may be chance
     phrases: float = 0.6
-    confidence: float = 0.06  # a part that matches nothing well gets less say
-    kinship: float = 7.0
+    confidence: float = 0.05  # a part that matches nothing well gets less say
+    kinship: float = 8.0
 
 
 class Evidence(NamedTuple):

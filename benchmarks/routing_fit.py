@@ -1,0 +1,73 @@
+"""Fit the ranker's six weights by maximum likelihood, and cross-validate them.
+
+    python -m benchmarks.routing_fit LIBRARY QUERIES WORK
+
+Recall is of the top ten before the reranking model and selection.
+"""
+
+from dataclasses import astuple
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from benchmarks.agent_setup import print_table
+from benchmarks.routing_setup import QuerySet, query_sets, routing_parser
+from langchain_dsr.routing import HybridRanker
+from langchain_dsr.routing.ranking import Search
+from langchain_dsr.routing.request import embed_requests
+from langchain_dsr.routing.scoring import Evidence, Weights, log_sum, weigh
+
+FOLDS = 5
+SHARES = {"tasks": 0.8, "requests": 1, "combined": 1, "pairs": 0.6, "singles": 0.3, "bundled": 0.2}
+
+
+class Example(NamedTuple):
+    set: str
+    fold: int
+    weight: float
+    evidence: Evidence
+    gold: np.ndarray  # each candidate's share of the gold skills
+
+
+def examples(name: str, query_set: QuerySet) -> list[Example]:
+    (retriever, queries), ranker = query_set, HybridRanker()
+    index, found = retriever.index, []
+    requests = embed_requests(index.embeddings, [ranker.split(query.query) for query in queries])
+    for position, (query, request) in enumerate(zip(queries, requests, strict=True)):
+        with index.reading() as (db, view):
+            rows, *_, evidence = ranker.shortlist(Search(index, db, view, view.routed), request, 10)
+        gold = np.array([view.ids[row] in query.gold for row in rows]) / len(query.gold)
+        found.append(Example(name, position % FOLDS, SHARES[name] / len(queries), evidence, gold))
+    return found
+
+
+def fit(train: list[Example]) -> Weights:
+    scale = np.array(astuple(Weights()))
+
+    def loss(factors: np.ndarray) -> float:
+        weights, total = Weights(*factors * scale), 0.0
+        for example in train:
+            odds = weigh(example.evidence, weights).log_odds
+            total -= example.weight * example.gold @ (odds - log_sum(odds, axis=0))
+        return total
+
+    return Weights(*minimize(loss, np.full(len(scale), 0.7), method="L-BFGS-B", tol=1e-5).x * scale)
+
+
+def recall(example: Example, weights: Weights) -> float:
+    return example.gold[np.argsort(-weigh(example.evidence, weights).log_odds)[:10]].sum()
+
+
+if __name__ == "__main__":
+    sets = query_sets(routing_parser(__doc__).parse_args())
+    everything = [example for name, own in sets.items() for example in examples(name, own)]
+    print("fitted on all:", np.round(astuple(fit(everything)), 2), "shipped:", Weights())
+    by_fold = [fit([e for e in everything if e.fold != fold]) for fold in range(FOLDS)]
+    rows = []
+    for name in sets:
+        own = [example for example in everything if example.set == name]
+        shipped = np.mean([recall(example, Weights()) for example in own])
+        held_out = np.mean([recall(example, by_fold[example.fold]) for example in own])
+        rows.append([name, f"{shipped:.3f}", f"{held_out:.3f}"])
+    print_table(["set", "shipped weights", "cross-validated"], rows)
