@@ -75,7 +75,7 @@ def ours(args: Options, out: Path) -> Timed:
 def trl(args: Options, out: Path, **settings: Any) -> Timed:
     from datasets import Dataset
     from peft import LoraConfig
-    from transformers import TrainerCallback
+    from transformers import PrinterCallback, TrainerCallback
     from trl import GRPOConfig, GRPOTrainer
 
     times: list[float] = []
@@ -115,6 +115,7 @@ def trl(args: Options, out: Path, **settings: Any) -> Timed:
         peft_config=LoraConfig(r=16, lora_alpha=32, target_modules="all-linear"),
         callbacks=[Clock()],
     )
+    trainer.remove_callback(PrinterCallback)
     trainer.train()
     prompts = trainer.processing_class.apply_chat_template(chats, add_generation_prompt=True)
     return [b - a for a, b in pairwise(times)], fmean(map(len, prompts["input_ids"]))

@@ -1,4 +1,4 @@
-"""Feed rendered context to a real vision-language model: tokens, reading, and updates.
+"""Feed rendered context to a real vision-language model: tokens, and updates.
 
     python -m benchmarks.training_vision OUT
 
@@ -7,20 +7,17 @@ It needs the `textworld` extra. The context is a TextWorld game's skills and its
 
 import argparse
 import json
-from collections.abc import Iterator
 from pathlib import Path
-from random import Random
 
 import textworld
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from safetensors.torch import load_file
 
 from langchain_dsr.agent import format_skills
-from langchain_dsr.library import Skill, load_library
+from langchain_dsr.library import load_library
 from langchain_dsr.models.runtime import pick_device
 from langchain_dsr.training import (
     Conversation,
-    Demonstration,
     Problem,
     Skill0Config,
     Skill0Trainer,
@@ -63,34 +60,19 @@ def count_tokens(out: Path) -> None:
         )
 
 
-def reading_lessons() -> Iterator[Demonstration]:
-    """Teach it to copy a step out of an image and add a tag. No machine uses these verbs."""
-    verbs = ["open", "close", "start", "stop", "clean", "check", "test", "turn", "fill", "shake"]
-    for seed in range(10):
-        steps = [f"Step {n}: {verb}" for n, verb in enumerate(Random(seed).sample(verbs, 3), 1)]
-        skill = Skill(id="plant/fan", name="fan", body="\n".join(["To service the fan:", *steps]))
-        shown = [HumanMessage("Service the fan."), AIMessage(format_skills([skill]))]
-        messages = [*shown, HumanMessage("")]
-        for step in steps:
-            yield Demonstration(Conversation(messages), step)
-            messages = [*messages, AIMessage(step), HumanMessage("Next.")]
-
-
 def update(out: Path) -> None:
     """Train on two of the demo's machines, with skills and history in the image."""
     demo = demo_problem(0)
     two = {task.skills for task in demo.train[:2]}
     train, validation = ([t for t in ts if t.skills in two] for ts in (demo.train, demo.validation))
-    form = list(reading_lessons())
-    problem = Problem(demo.environment, demo.skills[1:], train, validation, demonstrations=form)
+    problem = Problem(demo.environment, demo.skills[1:], train, validation)
     config = demo_config(
         rendering={"font_size": 14},
-        warm_start_epochs=2,
-        updates=24,
+        updates=30,
         tasks_per_update=4,
-        validate_every=8,
+        validate_every=10,
         max_new_tokens=16,
-        learning_rate=1e-3,
+        learning_rate=2e-3,
     )
     report = Skill0Trainer(MODEL, problem, out / "run", config).train()
     shown = ("success", "visual_tokens_per_step", "compression", "gradient_norm", "seconds")

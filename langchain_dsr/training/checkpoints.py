@@ -31,6 +31,7 @@ class RunState(BaseModel):
         data: A hash of the tasks and skills.
         step: Counts the steps of the warm start and then the updates.
         history: The metrics of each step so far.
+        memory: It quotes conversations, so the last checkpoint, which is passed around, has none.
     """
 
     version: Literal[1] = 1
@@ -63,9 +64,9 @@ class RunState(BaseModel):
 
 @contextmanager
 def claimed(run: Path) -> Iterator[None]:
-    """Make the run's folder, and keep other trainers out of it."""
+    """Make the run's folder, as private as traces are, and keep other trainers out of it."""
     try:
-        run.mkdir(parents=True, exist_ok=True)
+        run.mkdir(mode=0o700, parents=True, exist_ok=True)
         held = FileLock(run / ".lock").acquire(blocking=False)
     except Timeout:
         raise DSRError(f"Another trainer is using {run}. Wait, or use another folder.") from None

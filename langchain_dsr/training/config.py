@@ -15,6 +15,21 @@ MACHINE_SETTINGS = {"batch_tokens", "device", "bf16"}
 class _Options(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
+    def __init__(self, **settings: Any) -> None:
+        try:
+            super().__init__(**settings)
+        except ValidationError as error:
+            first = error.errors()[0]
+            if isinstance(nested := first.get("ctx", {}).get("error"), DSRError):
+                raise nested from None
+            name = ".".join(map(str, first["loc"]))
+            if first["type"] == "extra_forbidden":
+                hint = suggest(name, type(self).model_fields)
+                raise DSRError(f"There is no training setting {name!r}.{hint}") from None
+            raise DSRError(
+                f"The training setting {name}={first['input']!r} is wrong. {first['msg']}."
+            ) from None
+
 
 class Rendering(_Options):
     """What goes into the image that a vision-language model reads, and how it is drawn.
@@ -92,16 +107,3 @@ class Skill0Config(_Options):
     device: str | None = None
     bf16: bool | None = None
     seed: int = 0
-
-    def __init__(self, **settings: Any) -> None:
-        try:
-            super().__init__(**settings)
-        except ValidationError as error:
-            first = error.errors()[0]
-            name = ".".join(map(str, first["loc"]))
-            if first["type"] == "extra_forbidden":
-                hint = suggest(name, type(self).model_fields)
-                raise DSRError(f"There is no training setting {name!r}.{hint}") from None
-            raise DSRError(
-                f"The training setting {name}={first['input']!r} is wrong. {first['msg']}."
-            ) from None

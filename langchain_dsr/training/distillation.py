@@ -3,14 +3,14 @@
 import json
 from collections.abc import Sequence
 from random import Random
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from langchain_core.messages import convert_to_messages
 from pydantic import RootModel
 
 from langchain_dsr.training.conversation import Conversation, Line, plain_turns
 from langchain_dsr.training.policy import Completion, Policy
-from langchain_dsr.training.rendering import with_compression
+from langchain_dsr.training.rendering import MAX_COMPRESSION, with_compression
 from langchain_dsr.training.rollout import Episode
 
 _KEPT_PER_KIND = 16
@@ -21,26 +21,29 @@ class Target(NamedTuple):
 
     Attributes:
         shown_at: The compression of the image that the reply answers.
-        compression: The one that the reply chooses.
+        chosen: The one that the reply chooses, if any.
     """
 
     lines: tuple[Line, ...]
     action: str
     shown_at: float = 1.0
-    compression: float = 1.0
+    chosen: float | None = None
 
     @classmethod
-    def of(cls, conversation: Conversation, action: str, **factors: float) -> Self:
+    def of(cls, conversation: Conversation, action: str, *factors: Any) -> Self:
         """The whole reply is the target, so the model learns to do without `reply_start` too."""
         system, lines = plain_turns(conversation)
-        return cls((*(Line("system", part) for part in system), *lines), action, **factors)
+        return cls((*(Line("system", part) for part in system), *lines), action, *factors)
 
     def completion(self, policy: Policy) -> Completion:
         """As tokens."""
         conversation = Conversation(convert_to_messages(self.lines))
         prompt = policy.prompter.prompt(conversation, (), self.shown_at)
-        rendered = policy.config.rendering
-        text = with_compression(self.action, self.compression) if rendered else self.action
+        text = self.action
+        if policy.config.rendering:
+            # Where none was chosen, any factor teaches the tag. Always 1 would end exploration.
+            arbitrary = Random(repr(self)).randint(1, MAX_COMPRESSION)
+            text = with_compression(text, self.chosen or arbitrary)
         return Completion(prompt, tokens=policy.prompter.reply(prompt, text))
 
 
@@ -50,7 +53,7 @@ def successful_steps(group: list[Episode]) -> list[Target]:
     Equal steps count once, so a task that rarely succeeds weighs as much as one that always does.
     """
     steps = (
-        Target.of(t.conversation, t.action, shown_at=t.shown_at, compression=t.compression)
+        Target.of(t.conversation, t.action, t.shown_at, t.chosen)
         for episode in group
         if episode.success
         for t in episode.turns

@@ -1,11 +1,15 @@
 """Refuse, before the first step, what would otherwise fail hours into a run."""
 
+import logging
+
 from langchain_dsr.errors import DSRError
 from langchain_dsr.training.distillation import Target
 from langchain_dsr.training.policy import Policy
 from langchain_dsr.training.problem import Problem
 from langchain_dsr.training.rollout import Episode, play
 from langchain_dsr.training.team import Team
+
+logger = logging.getLogger(__name__)
 
 
 def check_problem(policy: Policy, problem: Problem, team: Team) -> None:
@@ -18,5 +22,12 @@ def check_problem(policy: Policy, problem: Problem, team: Team) -> None:
             raise DSRError(
                 f"The task {refused.task.instruction[:60]!r} cannot be trained on. {refused.error}"
             ) from refused.error
-        for demonstration in team.share(problem.demonstrations):
-            Target.of(demonstration.conversation, demonstration.reply).completion(policy)
+        targets = (Target.of(d.conversation, d.reply) for d in team.share(problem.demonstrations))
+        longest = max((len(target.completion(policy).tokens) for target in targets), default=0)
+    if longest > policy.config.max_new_tokens:
+        logger.warning(
+            "A demonstration has %d tokens, and the policy may write only %d. "
+            "Raise max_new_tokens for it to reply at such length.",
+            longest,
+            policy.config.max_new_tokens,
+        )

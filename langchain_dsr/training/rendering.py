@@ -57,12 +57,12 @@ def render_context(
     return image.resize((width, height), Image.Resampling.LANCZOS)
 
 
-def split_compression(reply: str) -> tuple[str, float]:
-    """The action in a reply, and the factor that it chose: 1 if the tag is missing or bad."""
+def split_compression(reply: str) -> tuple[str, float | None]:
+    """The action in a reply, and the factor that it chose: None if the tag is missing or bad."""
     tags = _TAG.findall(reply)
     number = re.fullmatch(r"\s*(\d+\.?\d*)\s*", tags[-1]) if tags else None
-    factor = min(max(float(number[1]), 1), MAX_COMPRESSION) if number else 1
-    return _TAG.sub("", reply).strip(), float(factor)
+    factor = min(max(float(number[1]), 1), MAX_COMPRESSION) if number else None
+    return _TAG.sub("", reply).strip(), factor
 
 
 def with_compression(action: str, factor: float) -> str:

@@ -26,15 +26,20 @@ class Turn:
 
     Attributes:
         shown_at: The compression of the image that it saw.
-        compression: The one that it chose for the next.
+        chosen: The one that it chose for the next, if any.
     """
 
     conversation: Conversation
     completion: Completion
     shown_at: float
     action: str = ""
-    compression: float = 1.0
+    chosen: float | None = None
     valid: bool = True
+
+    @property
+    def compression(self) -> float:
+        """c_t."""
+        return self.chosen or 1.0
 
 
 @dataclass
@@ -91,9 +96,7 @@ class _Game:
 
     def act(self, turn: Turn) -> None:
         assert self._environment is not None
-        turn.action, turn.compression = self._policy.read(
-            turn.completion, turn.conversation.reply_start
-        )
+        turn.action, turn.chosen = self._policy.read(turn.completion, turn.conversation.reply_start)
         self._episode.turns.append(turn)
         with self._failing_alone():
             step = self._environment.step(turn.action)

@@ -71,6 +71,6 @@ def _reply(policy: Policy, conversation: Conversation, dice: Random | None) -> A
     reply.response_metadata = {
         "model_name": policy.name,
         "finish_reason": "length" if written >= policy.config.max_new_tokens else "stop",
-        "compression": compression,
+        "compression": compression or 1.0,
     }
     return reply

@@ -117,8 +117,13 @@ class Skill0Trainer:
                 f"The loss was not finite {_MAX_SKIPPED} times in a row. No such step reached the "
                 "weights. Lower the learning rate, or set bf16=False."
             )
-        if update % self.config.validate_every and state.step < self._steps:
+        if state.step == self._steps:
+            state.memory.root.clear()
+        elif update % self.config.validate_every:
             return
+        self._validate_and_save(updater, state)
+
+    def _validate_and_save(self, updater: Updater, state: RunState) -> None:
         problem = self.problem
         state.validation = evaluate(updater.policy, problem, problem.validation, self._team)
         state.history[-1] |= state.validation.metrics

@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from random import Random
 from statistics import fmean
 from typing import Any, TypeVar
 
+from langchain_dsr.errors import DSRError
 from langchain_dsr.training.batches import batch_of
 from langchain_dsr.training.distillation import Memory, Target, successful_steps
 from langchain_dsr.training.learner import Learner, Lesson
 from langchain_dsr.training.policy import Policy
 from langchain_dsr.training.problem import Problem
-from langchain_dsr.training.rendering import MAX_COMPRESSION
 from langchain_dsr.training.rewards import group_advantages, step_rewards
 from langchain_dsr.training.rollout import Episode, play
 from langchain_dsr.training.tasks import Demonstration, Task
@@ -37,11 +38,8 @@ class Updater:
 
     def imitate(self, number: int) -> dict[str, Any]:
         """A step of the warm start. Logged replies are targets, never samples of the policy."""
-        # They never chose a compression. Each factor in turn leaves the policy free to explore.
-        targets = [
-            Target.of(shown.conversation, shown.reply, compression=1 + place % MAX_COMPRESSION)
-            for place, shown in self._batch(self.problem.demonstrations, number)
-        ]
+        batch = self._batch(self.problem.demonstrations, number)
+        targets = [Target.of(shown.conversation, shown.reply) for _, shown in batch]
         return self.learner.learn([Lesson(target.completion(self.policy)) for target in targets])
 
     def reinforce(self, number: int, active: list[str]) -> dict[str, Any]:
@@ -108,7 +106,11 @@ class Updater:
                 fresh.append((place, task.skills, steps))
         for _, skills, steps in sorted(self.team.gather(fresh)):
             self.memory.keep(skills, steps)
-        return [Lesson(target.completion(self.policy)) for target in targets]
+        lessons = []
+        for target in targets:
+            with suppress(DSRError):  # tokenized afresh, a step at the model's limit may not fit
+                lessons.append(Lesson(target.completion(self.policy)))
+        return lessons
 
     def _warn_if_idle(self, number: int, signal: bool, successes: bool) -> None:
         """Warn at the start of each stretch of updates that teach nothing."""

@@ -1,6 +1,8 @@
 """Resuming, crashes, and several processes."""
 
 import json
+import multiprocessing
+import os
 import signal
 import socket
 import subprocess
@@ -12,10 +14,10 @@ import training_toys
 from langchain_core.messages import HumanMessage
 from training_toys import Coin, toy_problem
 
-from langchain_dsr.agent import SkillManifest
+from langchain_dsr.agent.manifest import MANIFEST_FILE, SkillManifest
 from langchain_dsr.errors import DSRError
 from langchain_dsr.training import Conversation, Demonstration, load_chat_model
-from langchain_dsr.training.checkpoints import claimed
+from langchain_dsr.training.checkpoints import claimed, latest_checkpoint
 from langchain_dsr.training.learner import Learner
 
 
@@ -53,13 +55,30 @@ def test_a_resumed_run_is_the_unbroken_one(run, monkeypatch, settings):
     assert run(problem, **settings).report == whole.report  # a finished run is left as it is
 
 
-@pytest.mark.parametrize("death", [("fsync", "8"), ("rename", "2")], ids=["writing", "swapping"])
-def test_kill_9_during_a_checkpoint_loses_nothing(run, tiny, tmp_path, death):
-    command = [sys.executable, training_toys.__file__, tiny, tmp_path / "run", "{}", *death]
-    assert subprocess.run(command, capture_output=True).returncode == -signal.SIGKILL
-    assert load_chat_model(tmp_path / "run").invoke("Hi").usage_metadata["output_tokens"]
-    run().assert_same_as(run(name="whole"))
-    assert SkillManifest.load(tmp_path / "run") == SkillManifest.load(tmp_path / "whole")
+@pytest.mark.parametrize("first", range(41) if os.environ.get("DSR_SLOW_TESTS") else [24])
+def test_kill_9_at_any_file_operation_loses_nothing(run, tiny, tmp_path, first):
+    """DSR_SLOW_TESTS=1 tries every operation of the run, and not just every 41st."""
+    settings = {"validate_every": 1}
+    whole = run(name="whole", **settings)
+    processes = multiprocessing.get_context("forkserver")
+    processes.set_forkserver_preload(
+        ["langchain_dsr.training.trainer", "transformers.models.llama.modeling_llama"]
+    )
+    for operation in count(first, 41):
+        out = tmp_path / f"killed-{operation}"
+        victim = processes.Process(
+            target=training_toys.train, args=(tiny, str(out), settings, operation)
+        )
+        victim.start()
+        victim.join()
+        if victim.exitcode != -signal.SIGKILL:
+            break
+        if (out / MANIFEST_FILE).exists():
+            assert SkillManifest.load(out) == SkillManifest.load(latest_checkpoint(out))
+        run(name=out.name, **settings).assert_same_as(whole)
+        assert SkillManifest.load(out) == SkillManifest.load(whole.out)
+    assert victim.exitcode == 0
+    assert operation > 50
 
 
 def test_a_full_disk_leaves_the_last_checkpoint(run, read_run, monkeypatch, tmp_path):

@@ -18,6 +18,7 @@ from langchain_dsr.errors import DSRError
 from langchain_dsr.library import Skill
 from langchain_dsr.training import Conversation, Rendering, load_chat_model, render_context
 from langchain_dsr.training.conversation import Line
+from langchain_dsr.training.distillation import Target
 from langchain_dsr.training.policy import Completion, Policy, reply_logprobs
 from langchain_dsr.training.rendering import split_compression
 from langchain_dsr.training.rollout import Episode, play
@@ -80,11 +81,11 @@ def test_too_much_text_and_a_bad_font_are_refused():
 
 @pytest.mark.parametrize(
     ("tag", "factor"),
-    [("2.5", 2.5), (" 3 ", 3), ("99", 5), ("0.2", 1), ("nan", 1), ("-2", 1), ("much", 1), ("", 1)],
+    [("2.5", 2.5), (" 3 ", 3), ("99", 5), ("0.2", 1), ("nan", None), ("much", None), ("", None)],
 )
-def test_the_chosen_factor_is_clamped_and_a_bad_one_is_one(tag, factor):
+def test_the_chosen_factor_is_clamped_and_a_bad_one_is_no_choice(tag, factor):
     assert split_compression(f"go <compression>{tag}</compression>") == ("go", factor)
-    assert split_compression("go") == ("go", 1)
+    assert split_compression("go") == ("go", None)
 
 
 @pytest.mark.parametrize("family", ["qwen", "smol"])
@@ -146,7 +147,7 @@ def test_probabilities_are_those_of_the_model_given_the_pixels(family, request, 
 
 
 def test_the_policy_chooses_the_compression_of_its_next_image(qwen, make_policy, monkeypatch):
-    factors = iter([4.0, 1.0, 2.0])
+    factors = iter([4.0, None, 2.0])
     monkeypatch.setattr(Policy, "read", lambda *_: ("go", next(factors)))
     problem = toy_problem()
     episode = Episode(problem.train[1], [SKILL])
@@ -154,6 +155,17 @@ def test_the_policy_chooses_the_compression_of_its_next_image(qwen, make_policy,
     assert [turn.shown_at for turn in episode.turns] == [1, 4, 1]
     first, second, third = (len(turn.completion.prompt.patches) for turn in episode.turns)
     assert second < first / 3 < third
+
+
+def test_imitation_keeps_a_chosen_factor_and_tries_them_all_where_there_was_none(qwen, make_policy):
+    policy = make_policy(qwen, rendering={})
+
+    def factors(chosen):
+        targets = [Target((Line("user", f"Task {n}"),), "go", chosen=chosen) for n in range(40)]
+        return {policy.read(target.completion(policy)) for target in targets}
+
+    assert factors(2.5) == {("go", 2.5)}
+    assert factors(None) == {("go", factor) for factor in range(1, 6)}
 
 
 @pytest.mark.parametrize("rank", [0, 4])

@@ -52,6 +52,7 @@ def test_a_run_writes_its_report_metrics_plot_and_manifest(run):
     assert [event.step for event in board.Scalars("loss")] == [1, 2, 3, 4]
     assert (done.out / "success.png").read_bytes().startswith(b"\x89PNG")
     assert SkillManifest.load(done.out) == SkillManifest.load(done.checkpoint)
+    assert "Go." not in (done.checkpoint / "training-state.json").read_text()
     kinds = {file.suffix for file in done.checkpoint.iterdir()}
     assert kinds <= {".json", ".safetensors", ".md"}
 
@@ -90,10 +91,11 @@ def test_the_published_method_imitates_nothing(run, lessons):
     assert all(advantage is not None for step in lessons for _, _, advantage in step)
 
 
-def test_demonstrations_come_first_and_never_get_an_advantage(run, lessons):
+def test_demonstrations_come_first_and_never_get_an_advantage(run, lessons, caplog):
     run(toy_problem(demonstrations=DEMONSTRATIONS), warm_start_epochs=2)
     assert [[x[1:] for x in step] for step in lessons[:2]] == [[("logged", None)] * 3] * 2
     assert not any(reply == "logged" for step in lessons[2:] for _, reply, _ in step)
+    assert "A demonstration has 7 tokens" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -184,3 +186,7 @@ def test_wrong_settings_are_named():
         Skill0Config(groupsize=4)
     with pytest.raises(DSRError, match="temperature=0"):
         Skill0Config(temperature=0)
+    with pytest.raises(
+        DSRError, match=r"^There is no training setting 'with'. Did you mean 'width'"
+    ):
+        Skill0Config(rendering={"with": 400})

@@ -4,7 +4,7 @@ import json
 import os
 import signal
 import sys
-from pathlib import Path
+from itertools import count
 
 import torch
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers
@@ -106,20 +106,20 @@ def toy_config(**changes):
     return Skill0Config(**settings | changes)
 
 
-def die_at(call, count):
-    """kill -9 this process just after the count-th call of `os.<call>`."""
-    real, calls = getattr(os, call), iter(range(count - 1, -1, -1))
+def train(model, out, settings, fatal_operation=None):
+    """Train, or kill -9 this process at the numbered operation on a file of the run."""
+    numbers = count()
 
-    def dying(*args, **kwargs):
-        real(*args, **kwargs)
-        if next(calls) == 0:
+    def watch(event, args):
+        writes = event in {"os.rename", "os.remove", "os.rmdir"}
+        if (writes or (event == "open" and out in str(args[0]))) and next(
+            numbers
+        ) == fatal_operation:
             os.kill(os.getpid(), signal.SIGKILL)
 
-    setattr(os, call, dying)
+    sys.addaudithook(watch)
+    Skill0Trainer(model, toy_problem(), out, toy_config(**settings)).train(progress=False)
 
 
 if __name__ == "__main__":
-    model, out, settings, *death = sys.argv[1:]
-    if death:
-        die_at(death[0], int(death[1]))
-    Skill0Trainer(model, toy_problem(), Path(out), toy_config(**json.loads(settings))).train()
+    train(sys.argv[1], sys.argv[2], json.loads(sys.argv[3]))

@@ -27,13 +27,13 @@ class Policy:
         """A sampler for the weights as they are now."""
         return Sampler(self.network, self._is_finished, self.config.temperature, self.batch_tokens)
 
-    def read(self, completion: Completion, reply_start: str = "") -> tuple[str, float]:
-        """The action in a completion, and the compression that it chose for the next image."""
+    def read(self, completion: Completion, reply_start: str = "") -> tuple[str, float | None]:
+        """The action in a completion, and the compression that it chose, if any."""
         text = self.prompter.text(completion.tokens)
         for stop in filter(None, self.config.stop):
             text = text.partition(stop)[0]
         text = (reply_start + text).strip()
-        return split_compression(text) if self.config.rendering else (text, 1.0)
+        return split_compression(text) if self.config.rendering else (text, None)
 
     def _is_finished(self, tokens: list[int]) -> bool:
         if tokens[-1] in self.prompter.ends or len(tokens) >= self.config.max_new_tokens:

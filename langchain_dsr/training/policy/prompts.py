@@ -96,8 +96,9 @@ class Prompter:
     def _template(self, chat: list[dict[str, Any]], *, open_reply: bool = True) -> str:
         if self._network.vision:  # their templates want content as a list of parts
             chat = [turn | {"content": _parts(turn["content"])} for turn in chat]
+        # The whole reply is the action, so a model that could think aloud first is told not to.
         return self._tokenizer.apply_chat_template(
-            chat, tokenize=False, add_generation_prompt=open_reply
+            chat, tokenize=False, add_generation_prompt=open_reply, enable_thinking=False
         )
 
     def _encode(self, text: str) -> list[int]:
