@@ -7,7 +7,7 @@ from langchain_dsr.errors import DSRError
 
 if TYPE_CHECKING:
     from langchain_dsr.training.config import Rendering, Skill0Config
-    from langchain_dsr.training.conversation import Conversation
+    from langchain_dsr.training.conversation import Conversation, Line
     from langchain_dsr.training.dataset import export_traces
     from langchain_dsr.training.demo import DEMO_MODEL, demo_config, demo_problem
     from langchain_dsr.training.environments.agent import AgentEnvironment
@@ -31,6 +31,7 @@ __all__ = [
     "Conversation",
     "Demonstration",
     "Environment",
+    "Line",
     "Problem",
     "Rendering",
     "Report",
@@ -52,7 +53,7 @@ __all__ = [
 # Loaded on first use, so that exporting traces needs neither torch nor the extras.
 _MODULES = {
     "config": ("Rendering", "Skill0Config"),
-    "conversation": ("Conversation",),
+    "conversation": ("Conversation", "Line"),
     "dataset": ("export_traces",),
     "demo": ("DEMO_MODEL", "demo_config", "demo_problem"),
     "environments.agent": ("AgentEnvironment",),

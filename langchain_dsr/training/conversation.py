@@ -39,7 +39,7 @@ class Conversation:
 
 
 class Line(NamedTuple):
-    """One turn of a chat."""
+    """One turn of a chat. Rendering draws the roles `skill`, `user` and `assistant`."""
 
     role: str
     text: str
