@@ -14,6 +14,11 @@ from langchain_dsr.errors import DSRError
 
 T = TypeVar("T")
 
+# On a CPU, torch keeps a kernel for each of the last 1,024 input shapes. Queries come in every
+# length, so that would grow to a gigabyte and save no time.
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
+
 
 def pick_device(device: str | None = None) -> torch.device:
     """The named device, or else CUDA, MPS or the CPU, whichever is there first."""
@@ -101,8 +106,8 @@ def longest_input(model: Any, tokenizer: Any) -> int:
 
 
 def tokens_per_batch(device: torch.device) -> int:
-    """A CPU is fastest while a batch stays in its cache; a GPU wants to be filled."""
-    return 768 if device.type == "cpu" else 32_768
+    """A CPU is fastest on small batches with little padding; a GPU wants to be filled."""
+    return 384 if device.type == "cpu" else 32_768
 
 
 def pad(

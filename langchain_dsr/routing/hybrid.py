@@ -19,7 +19,7 @@ _PER_PART = 60  # how many skills each part proposes, by meaning and again by wo
 _LEVEL_OFF = 16  # terms; past these BM25 grows with a part's length, and the evidence does not
 _LONG_TASK = 40  # terms; kinship starts to count here, and counts in full at twice as many
 _NEAR_COPY = 0.85  # the cosine past which skills are no support for each other
-_RERANKED_CHARACTERS = 320  # the name and description carry what a small reranker can use
+_RERANKED_CHARACTERS = 240  # the name and description carry what a small reranker can use
 _SHORT_REQUEST = 400  # characters; of a longer one the reranker reads only the matching part
 
 
@@ -44,7 +44,7 @@ class HybridRanker:
 
     reranker: Reranker | None = None
     reranker_weight: float = 0.15
-    reranked: int = 16
+    reranked: int = 12
     candidates: int = 80
     weights: Weights = field(default_factory=Weights)
 

@@ -28,7 +28,7 @@ class Preset:
 def _cross_encoder(device: str | None) -> Reranker:
     from langchain_dsr.models.cross_encoder import CrossEncoderReranker  # imports torch
 
-    return CrossEncoderReranker(max_tokens=192, device=device)
+    return CrossEncoderReranker(max_tokens=128, device=device)
 
 
 def _skill_router(device: str | None) -> Reranker:
