@@ -1,5 +1,6 @@
 """The `dsr` command. Each command imports what it needs when it runs, so `--help` is quick."""
 
+import io
 import sys
 
 import typer
@@ -27,6 +28,8 @@ app.add_typer(traces.app, name="traces")
 
 def main() -> None:
     """Run the command, and turn what the user can fix into one message."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # an ASCII terminal must not fail on a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="dsr")
     except (DSRError, OSError) as error:

@@ -102,7 +102,10 @@ def _read_markdown(file: SkillFile) -> Iterator[Skill | Notice]:
     path = Path(file.path)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise DSRError(f"the file is over {MAX_FILE_BYTES:,} bytes; move detail to references/")
-    skill, repairs = parse_skill(path.read_text("utf-8-sig"), id=file.id, source=file.path)
+    text = path.read_text("utf-8-sig")
+    if "\0" in text[:2]:  # UTF-16 without a mark decodes without an error
+        raise DSRError("the file is not UTF-8 text; save it as UTF-8")
+    skill, repairs = parse_skill(text, id=file.id, source=file.path)
     # A downloaded library may link to a private file. Only what calls itself a skill comes in.
     if file.outside and path.resolve().name.lower() != SKILL_FILE and repairs:
         raise DSRError(

@@ -23,8 +23,6 @@ def parse_skill(
     """
     if not text.strip():
         raise DSRError("the file is empty")
-    if "\0" in text[:100]:
-        raise DSRError("the file is not UTF-8 text; save it as UTF-8")
     fields, start, repairs = read_front_matter(text)
     body = text[start:]
 
@@ -38,7 +36,7 @@ def parse_skill(
         repairs.append("no description; the first paragraph gives it")
 
     tools = fields.pop("allowed-tools", "")
-    manual = _one_line(fields.pop("disable-model-invocation", "")).lower()
+    routed = is_routed(fields)
     skill = Skill(
         id=id,
         name=name,
@@ -48,9 +46,14 @@ def parse_skill(
         source=source,
         metadata=_metadata(fields),
         allowed_tools=tuple(_TOOL.findall(_one_line(tools))),
-        routed=manual not in ("true", "yes", "on", "1"),
+        routed=routed,
     )
     return skill, repairs
+
+
+def is_routed(fields: dict[str, Any]) -> bool:
+    """Take `disable-model-invocation` out of the fields, and say whether it was off."""
+    return str(fields.pop("disable-model-invocation", "")).lower() not in ("true", "yes", "on", "1")
 
 
 def first_paragraph(body: str) -> str:

@@ -5,14 +5,14 @@ from typing import Any
 from pydantic_core import from_json, to_jsonable_python
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.library.markdown import parse_skill
+from langchain_dsr.library.markdown import is_routed, parse_skill
 from langchain_dsr.library.skill import Skill
 
 
 def parse_object(line: str) -> dict[str, Any]:
     """Parse one JSON object, with its keys in lower case."""
     try:
-        record = from_json(line)
+        record = from_json(line.strip().removesuffix(","))
     except ValueError as error:
         raise DSRError(f"not valid JSON ({error}); write one object a line") from error
     if not isinstance(record, dict):
@@ -23,8 +23,9 @@ def parse_object(line: str) -> dict[str, Any]:
 def parse_pool_line(line: str, source: str) -> Skill:
     """Read `skill_id` or `id`, `body` or `text`, and keep the other keys as metadata."""
     record = parse_object(line)
-    id_ = record.pop("skill_id", None) or record.pop("id", None)
-    text = record.pop("body", None) or record.pop("text", None) or record.get("description")
+    id_ = record.pop("skill_id" if "skill_id" in record else "id", None)
+    text = record.pop("body", None) or record.pop("text", None)
+    text = text or record.get("description") or record.get("name")
     if id_ is None or not isinstance(text, str):
         raise DSRError("not a skill; give it `skill_id` (or `id`) and `body` (or `text`)")
     if isinstance(record.get("metadata"), dict):
@@ -37,5 +38,6 @@ def skill_from_text(text: str, id_: str, metadata: dict[str, Any], default_name:
     given = to_jsonable_python(metadata, fallback=str)
     own = {key: given.pop(key, None) for key in ("name", "description", "source")}
     skill, _ = parse_skill(text, id=id_, default_name=default_name)
-    update = {key: str(value) for key, value in own.items() if value}
+    update: dict[str, Any] = {key: str(value).strip() for key, value in own.items() if value}
+    update["routed"] = is_routed(given) and skill.routed
     return skill.model_copy(update=update | {"metadata": skill.metadata | given})
