@@ -4,7 +4,7 @@
 
 A larger library is the real one plus variants of its skills, each with a tenth of its lines taken
 from another skill. A variant's vector is synthetic: a blend of those two skills' vectors, with
-noise. Queries go through the real default models. Each step runs in a process of its own.
+noise. Queries go through the real default models. The second size is measured again after churn.
 """
 
 import json
@@ -139,7 +139,7 @@ if __name__ == "__main__":
         rows = (
             measure(arguments, Path(scratch, f"size{position}"), copies, churn)
             for position, copies in enumerate(arguments.copies)
-            for churn in (False, True)
+            for churn in (False, True)[: 1 + (position == 1)]
         )
         header = ["skills", "sync, s", "sync, GB", "requests, ms", "tasks, ms", "query, GB"]
         print_table([*header, "disk, GB", "recall@50"], rows)

@@ -18,7 +18,7 @@ vectorstore = Chroma.from_texts(
 before = vectorstore.as_retriever(search_kwargs={"k": 3})
 after = DSRRetriever.from_vectorstore(vectorstore, k=3)
 
-request = "Clean up this messy CSV file: blank rows, duplicates, odd headers. Then chart revenue."
+request = "Tidy a messy CSV file and write a commit message"
 for label, retriever in (("top-k", before), ("DSR", after)):
     found = retriever.invoke(request)
     print(f"{label}: {', '.join(str(document.id) for document in found)}")

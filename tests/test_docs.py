@@ -33,5 +33,5 @@ def test_links_lead_somewhere(page):
 def test_swapping_the_retriever_finds_the_second_need(capsys):
     runpy.run_path(str(ROOT / "examples/swap_retriever.py"))
     before, after = capsys.readouterr().out.splitlines()
-    assert "plot-charts" not in before
-    assert "plot-charts" in after
+    assert "commit" not in before
+    assert "commit" in after

@@ -35,7 +35,7 @@ def check_query(query: Any) -> str:
 
 
 def split_query(query: str) -> list[str]:
-    """The whole request, then its sentences, then the two clauses of each in a short one."""
+    """The whole request, then its sentences, then the clauses of each in a short one."""
     sentences = _group(
         [
             piece
@@ -65,12 +65,15 @@ def _group(sentences: list[str]) -> list[str]:
 
 
 def _clauses(sentence: str) -> list[str]:
-    """The sentence cut at the joint nearest its middle, if it has one."""
-    cuts = [
-        [sentence[: joint.start()], sentence[joint.end() :]] for joint in _JOINT.finditer(sentence)
-    ]
-    sound = [cut for cut in cuts if min(map(_words, cut)) > 1]
-    return min(sound, key=lambda cut: abs(len(cut[0]) - len(cut[1])), default=[])
+    """The sentence cut in two, at a firm joint if it has one, and as near its middle as can be."""
+    cuts = []
+    for joint in _JOINT.finditer(sentence):
+        halves = [sentence[: joint.start()], sentence[joint.end() :]]
+        # "And" also joins nouns, and several commas make a list.
+        is_firm = "then" in joint[0] or ("," in joint[0] and sentence.count(",") == 1)
+        if min(map(_words, halves)) > 1:
+            cuts.append((not is_firm, abs(len(halves[0]) - len(halves[1])), halves))
+    return min(cuts)[-1] if cuts else []
 
 
 def _words(text: str) -> int:
