@@ -14,15 +14,20 @@ MAX_QUERY_CHARS = 20_000
 
 _COMMANDS = re.compile(r"\s*((?:/\w[\w.:/-]*(?:\s+|$)){0,8})")
 _LAST_QUESTION = re.compile(r"[^.!?\n。？]*[?？]\W*$")
-_YES = r"yes|yeah|yep|y|sure|ok|okay|please|go|do"
+_YES = r"yes|yeah|yep|y|sure|ok|okay|please|go|do|absolutely|definitely"
 _FILLER = re.compile(
     rf"{_YES}|no|nope|on|ahead|it|that|this|so|and|then|now|next|step|the|with|continue|proceed"
     r"|carry|keep|going|try|again|more|thanks|thank|you|good|great|fine|perfect|sounds|looks"
-    r"|right|all|done|let|s|for"
+    r"|right|all|done|let|s|for|me|would|d|be"
 )
 _POINTS_BACK = re.compile(
-    r"\b(?:yes|it|that|them|those|same|again|also|too|next|continue"
-    r"|meant|instead|another|still|earlier|above|your)\b"
+    r"\b(?:yes|it|that|them|those|same|again|also|too(?!\s+\w)|continue|next (?:step|one|part)"
+    r"|meant|instead|another|still|earlier|above|your|the results?)\b"
+)
+# "A script that merges files" points at nothing, unlike "a test for that function".
+_RELATIVE_THAT = re.compile(
+    r"\b((?:an?|the|some|any|my|our|write|create|build) (?:[\w.+#/-]+ ){0,3}"
+    r"(?!(?:for|of|to|from|with|in|into|on|at|about|like|as|using|and) )[\w.+#/-]+) that(?= \w)"
 )
 
 
@@ -95,8 +100,11 @@ def _read(text: str, reply_before: str) -> Request:
         offer = _LAST_QUESTION.search(reply_before[-300:]) if agrees else None
         return Request(offer[0].strip() if offer else "", follows_up=True)
     is_brief = len(words) <= 2 and len(text.encode(errors="replace")) <= 32
-    points_back = len(words) <= 15 and _POINTS_BACK.search(" ".join(words)) is not None
-    return Request(text, commands, rest, is_brief or points_back)
+    return Request(text, commands, rest, is_brief or (len(words) <= 15 and _points_back(text)))
+
+
+def _points_back(text: str) -> bool:
+    return _POINTS_BACK.search(_RELATIVE_THAT.sub(r"\1", text.lower())) is not None
 
 
 def from_user(messages: Sequence[Any]) -> Iterator[tuple[int, BaseMessage]]:

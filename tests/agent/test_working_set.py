@@ -12,6 +12,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
 
 from langchain_dsr.agent import DSRMiddleware, InternalizedSkill, SkillManifest
+from langchain_dsr.agent.conversation import requests_since
 
 CSV = "Clean this messy CSV file and remove the duplicate rows"
 DOCKER = "Write a Dockerfile for the container image of my web service"
@@ -221,3 +222,30 @@ def test_a_system_prompt_of_blocks_keeps_its_cache_marks(model, retriever):
     )
     assert model.prompts[0][0].content[0] == block
     assert model.skills() == ["csv"]
+
+
+@pytest.mark.parametrize(
+    ("text", "follows_up"),
+    [
+        ("Write a Python script that extracts tables from PDF invoices", False),
+        ("Write code that merges two PDF files", False),
+        ("Next I need a Dockerfile for our FastAPI service.", False),
+        ("Set up routing in Next.js", False),
+        ("My Postgres query is too slow", False),
+        ("Write a unit test for that function", True),
+        ("Thanks for the fix, that works well", True),
+        ("Draw a chart that shows the same numbers", True),
+        ("Can you explain that process", True),
+        ("What is the next step?", True),
+        ("Add a bar chart too.", True),
+        ("Put the results in an Excel workbook with one sheet per vendor", True),
+    ],
+)
+def test_what_points_back(text, follows_up):
+    assert next(requests_since([("user", text)], None)).follows_up == follows_up
+
+
+@pytest.mark.parametrize("yes", ["Yes, that would be great", "Sure, do that for me", "Absolutely"])
+def test_ways_to_take_up_an_offer(yes):
+    messages = [("ai", "Done. Shall I chart it?"), ("user", yes)]
+    assert next(requests_since(messages, None)).query == "Shall I chart it?"
