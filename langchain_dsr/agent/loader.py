@@ -14,7 +14,13 @@ from langchain_dsr.agent import conversation
 from langchain_dsr.agent.budget import Budget, Slot, visible
 from langchain_dsr.agent.manifest import SkillManifest
 from langchain_dsr.agent.prompt import LoadedSkill
-from langchain_dsr.agent.scope import FilterSource, Scope, as_names, current_scope
+from langchain_dsr.agent.scope import (
+    FilterSource,
+    Scope,
+    as_names,
+    current_scope,
+    refuse_lost_filter,
+)
 from langchain_dsr.agent.state import WorkingSet, recall, to_held, to_slot
 from langchain_dsr.agent.tokens import estimate_tokens
 from langchain_dsr.agent.turns import SUITED, Turn, advance, loading
@@ -102,6 +108,7 @@ class SkillLoader:
 
     def load(self, state: Mapping[str, Any], messages: Sequence[Any]) -> Loaded:
         """Return the skills for this state. A failure is logged, and the agent goes on."""
+        refuse_lost_filter(state, messages)
         scope = current_scope(self.filter)
         before = recall(state)
         try:
@@ -127,6 +134,8 @@ class SkillLoader:
             "filter": _digest(scope.filter),
             "settings": _digest(self._settings, scope.pins),
         }
+        if scope.narrowed or "narrowed" in before:
+            now["narrowed"] = scope.narrowed
         fetched = conversation.just_loaded(messages)
         if now == before and not fetched:
             return Loaded(visible(slots), before)
@@ -148,11 +157,15 @@ class SkillLoader:
 
     def _pinned(self, scope: Scope) -> list[Slot]:
         own = self.retriever.get_skills(self._pins, filter=scope.filter)
-        try:
-            asked = [self.retriever.get_skill(name, filter=scope.filter) for name in scope.pins]
-        except DSRError as error:
-            raise PinError(f"In pinned_skills: {error}") from error
-        skills = [*(own[id_] for id_ in self._pins if id_ in own), *asked]
+        skills = [own[id_] for id_ in self._pins if id_ in own]
+        for name in scope.pins:
+            try:
+                skills.append(self.retriever.get_skill(name, filter=scope.filter))
+            except DSRError as error:
+                if not scope.delegated:
+                    raise PinError(f"In pinned_skills: {error}") from error
+                # A subagent inherits the pins, but may have a narrower library than its parent.
+                logger.warning("A subagent goes on without one of pinned_skills. %s", error)
         return [Slot(skill, "pinned") for skill in skills]
 
     def _turns(

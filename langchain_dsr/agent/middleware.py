@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeVar, Unpack
 
 from langchain.agents.middleware.types import (
     AgentMiddleware,
@@ -12,6 +12,7 @@ from langchain.agents.middleware.types import (
     ModelCallResult,
     ModelRequest,
     ModelResponse,
+    ToolCallRequest,
 )
 from langchain_core.messages import SystemMessage
 from langgraph.types import Command, TracePolicy, omit_payload
@@ -19,11 +20,14 @@ from langgraph.types import Command, TracePolicy, omit_payload
 from langchain_dsr.agent.deep import SLOT_NAME, in_skills_slot
 from langchain_dsr.agent.loader import Loaded, LoaderOptions, SkillLoader
 from langchain_dsr.agent.prompt import SEPARATOR, format_skills, showing
+from langchain_dsr.agent.scope import refuse_lost_filter
 from langchain_dsr.agent.state import MiddlewareState
 from langchain_dsr.agent.tools import skill_tools
 
 if TYPE_CHECKING:
     from langchain_dsr.retriever import DSRRetriever
+
+T = TypeVar("T")
 
 
 class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
@@ -72,6 +76,17 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
         loaded = await asyncio.to_thread(self._load, request)
         with showing(loaded.skills):
             return _remember(await handler(_with_skills(request, loaded)), request, loaded)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., T]) -> T:
+        """A resume begins with a tool, which may be a subagent that would route unfiltered."""
+        refuse_lost_filter(request.state, request.state["messages"])
+        return handler(request)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[..., Awaitable[T]]
+    ) -> T:
+        """The same, for an async tool."""
+        return await self.wrap_tool_call(request, handler)
 
     def _load(self, request: ModelRequest[Any]) -> Loaded:
         # The state's messages, because other middleware may have trimmed the request's.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from langchain_core.messages import HumanMessage
 
 from langchain_dsr.agent.loader import LoaderOptions, SkillLoader
+from langchain_dsr.agent.state import as_mapping
 from langchain_dsr.agent.tools import skill_tools
 from langchain_dsr.errors import DSRError
 
@@ -44,7 +45,7 @@ class SkillLoaderNode:
 
     def __call__(self, state: Any) -> dict[str, Any]:
         """Return the update to the state."""
-        values = dict(state)  # a pydantic state too
+        values = as_mapping(state)
         messages = values.get("messages")
         if self._request:  # it takes the place of the user's messages; tool results still count
             others = [m for m in messages or () if not isinstance(m, HumanMessage)]

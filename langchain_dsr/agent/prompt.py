@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from html import escape
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, Protocol, TypedDict
 
 from langchain_dsr.library import Skill
 
@@ -45,13 +45,21 @@ class LoadedSkill(TypedDict):
     scores: dict[str, float]
 
 
-def format_skills(skills: Mapping[str, Any] | Iterable[LoadedSkill | Skill]) -> str:
+class _StateObject(Protocol):
+    """A graph's state as a dataclass or a pydantic model."""
+
+    skills: Any
+
+
+def format_skills(skills: Mapping[str, Any] | _StateObject | Iterable[LoadedSkill | Skill]) -> str:
     """Return prompt text for a graph's state or a list of skills, and "" when there are none.
 
     The same skills always give the same bytes, so a provider's prompt cache keeps hitting.
     """
-    given = (skills.get("skills") or ()) if isinstance(skills, Mapping) else skills
-    wrapped = "".join(wrap(whole(skill) if isinstance(skill, Skill) else skill) for skill in given)
+    given: Any = (
+        skills.get("skills") if isinstance(skills, Mapping) else getattr(skills, "skills", skills)
+    )
+    wrapped = "".join(wrap(whole(s) if isinstance(s, Skill) else s) for s in given or ())
     return f"{OPENING}{wrapped}{CLOSING}" if wrapped else ""
 
 
@@ -95,7 +103,12 @@ def element(text: str, attributes: Mapping[str, str]) -> str:
     pairs = "".join(
         f' {key}="{escape(" ".join(value.splitlines()))}"' for key, value in attributes.items()
     )
-    return f"<skill{pairs}>\n{_TAG_START.sub('&lt;', text)}\n</skill>\n"
+    return f"<skill{pairs}>\n{as_text(text)}\n</skill>\n"
+
+
+def as_text(text: str) -> str:
+    """Escape whatever would open or close a wrapper."""
+    return _TAG_START.sub("&lt;", text)
 
 
 SHOWING: ContextVar[list[LoadedSkill] | None] = ContextVar("dsr_showing", default=None)

@@ -34,6 +34,7 @@ class WorkingSet(TypedDict):
     Attributes:
         seen: The last request that was read.
         routed: The last that was routed; behind `seen` after a failure, so the next turn retries.
+        narrowed: That request came with a `skill_filter`.
     """
 
     version: int
@@ -42,6 +43,7 @@ class WorkingSet(TypedDict):
     routed: str | None
     filter: str
     settings: str
+    narrowed: NotRequired[bool]
 
 
 def _latest(old: T, new: T) -> T:
@@ -65,6 +67,11 @@ class MiddlewareState(AgentState[Any]):
     """Private, so that callers cannot set it and subagents choose their own skills."""
 
     skill_set: NotRequired[Annotated[WorkingSet, PrivateStateAttr, _latest]]
+
+
+def as_mapping(state: Any) -> Mapping[str, Any]:
+    """A graph's state may also be a dataclass or a pydantic model."""
+    return state if isinstance(state, Mapping) else vars(state)
 
 
 def recall(state: Mapping[str, Any]) -> WorkingSet:

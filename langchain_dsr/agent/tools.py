@@ -16,13 +16,14 @@ from langchain_dsr.agent.prompt import (
     LOAD_TOOL,
     READ_TOOL,
     SEARCH_TOOL,
+    as_text,
     element,
     instructions,
     read_on,
 )
-from langchain_dsr.agent.scope import Scope, current_scope
+from langchain_dsr.agent.scope import Scope, current_scope, refuse_lost_filter
 from langchain_dsr.agent.sections import MAX_CHARS_A_TOKEN, last_that_fits, section_ends
-from langchain_dsr.agent.state import recall
+from langchain_dsr.agent.state import as_mapping, recall
 from langchain_dsr.agent.turns import advance, loading
 from langchain_dsr.errors import DSRError
 from langchain_dsr.library import Skill
@@ -42,8 +43,9 @@ def skill_tools(loader: SkillLoader) -> list[BaseTool]:
     retriever = loader.retriever
 
     def context(runtime: ToolRuntime[Any, Any]) -> tuple[Scope, list[Slot]]:
-        scope = current_scope(loader.filter)
-        return scope, loader.held(recall(dict(runtime.state)), scope)
+        state, scope = as_mapping(runtime.state), current_scope(loader.filter)
+        refuse_lost_filter(state, state.get("messages", ()))
+        return scope, loader.held(recall(state), scope)
 
     def find(name: str, scope: Scope, held: list[Slot]) -> Skill:
         own = [slot.skill for slot in held if name in (slot.skill.id, slot.skill.name)]
@@ -105,7 +107,7 @@ def _tool(name: str, function: Callable[P, R], **options: Any) -> BaseTool:
         try:
             return function(*args, **kwargs)
         except DSRError as error:
-            raise ToolException(str(error)) from error
+            raise ToolException(as_text(str(error))) from error  # it may name files and skills
         except Exception as error:
             logger.exception("%s failed; the agent goes on.", name)
             raise ToolException("The skill library is not answering. Go on without it.") from error

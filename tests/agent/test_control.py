@@ -1,12 +1,16 @@
+import asyncio
 from dataclasses import dataclass
 from itertools import count
 
 import pytest
 from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
+from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from langchain_dsr.agent import DSRMiddleware, SkillLoaderNode
+from langchain_dsr.agent import DSRMiddleware, SkillLoaderNode, format_skills
 from langchain_dsr.errors import DSRError
 
 CSV = "Clean this messy CSV file and remove the duplicate rows"
@@ -30,8 +34,8 @@ def test_a_mistyped_pin_suggests_the_name(chat):
 
 def test_only_the_user_can_call_for_a_manual_skill(chat, model):
     talk = chat()
-    for tool in ["load_skill", "read_skill_file"]:
-        assert talk.say("Publish the release to customers", {tool: {"skill": "release"}}) == []
+    for name in ["load_skill", "read_skill_file"]:
+        assert talk.say("Publish the release to customers", {name: {"skill": "release"}}) == []
         assert "Only the user" in model.tool_result()
     assert talk.say("/release version 2") == ["release"]
     assert talk.say(DOCKER) == ["release", "docker"]
@@ -155,3 +159,75 @@ class TestDeepAgents:
 
     def test_a_model_cannot_reach_a_manual_skill_through_a_subagent(self, run):
         assert run(["/release"]) == {(CSV, "csv"), ("/release",)}
+
+
+@dataclass
+class DataState:
+    task: str
+    skills: list | None = None
+
+
+class ModelState(BaseModel):
+    task: str
+    skills: list = []
+
+
+@pytest.mark.parametrize("schema", [DataState, ModelState])
+def test_a_state_that_is_not_a_dict(retriever, schema):
+    node = SkillLoaderNode(retriever, request=lambda state: state.task)
+    steps = [("load", node), ("answer", lambda state: {"task": format_skills(state)})]
+    graph = StateGraph(schema).add_sequence(steps).add_edge(START, "load").compile()
+    assert "Trim each cell." in graph.invoke({"task": CSV})["task"]
+
+
+def test_a_requests_pin_does_not_stop_a_subagent_that_cannot_see_it(chat, model, retriever):
+    helper = create_agent(model, middleware=[DSRMiddleware(retriever, filter={"tenant": "b"})])
+
+    @tool
+    def delegate() -> str:
+        """Ask the helper."""
+        return helper.invoke({"messages": DOCKER})["messages"][-1].text
+
+    assert chat(tools=[delegate]).say("Hi", {"delegate": {}}, pinned_skills=["csv"]) == ["csv"]
+    assert model.skills(1) == ["docker"]
+
+
+@tool
+def ask() -> str:
+    """Ask the user."""
+    return interrupt("May I?")
+
+
+def resume(talk, **configurable):
+    talk.agent.invoke(Command(resume="Yes"), {"configurable": {"thread_id": "1", **configurable}})
+
+
+@pytest.mark.parametrize(("again", "expected"), [({"tenant": "a"}, []), ({}, ["docker"])])
+def test_a_resume_cannot_lose_the_filter_by_oversight(chat, model, again, expected):
+    talk = chat(tools=[ask])
+    talk.say(DOCKER, {"ask": {}}, skill_filter={"tenant": "a"})
+    with pytest.raises(DSRError, match="skill_filter"):
+        resume(talk)
+    assert len(model.prompts) == 1
+    resume(talk, skill_filter=again)
+    assert model.skills() == expected
+    assert talk.say(DOCKER) == ["docker"]  # a new request is free to have no filter
+
+
+def test_no_subagent_starts_in_a_resume_that_lost_the_filter(model, retriever):
+    from deepagents import create_deep_agent
+
+    agent = create_deep_agent(
+        model,
+        middleware=[DSRMiddleware(retriever)],
+        interrupt_on={"task": True},
+        checkpointer=InMemorySaver(),
+    )
+    model.script[:] = [{"task": {"description": DOCKER, "subagent_type": "general-purpose"}}]
+    filtered = {"configurable": {"thread_id": "1", "skill_filter": {"tenant": "a"}}}
+    agent.invoke({"messages": CSV}, filtered)
+    approve = Command(resume={"decisions": [{"type": "approve"}]})
+    with pytest.raises(DSRError, match="skill_filter"):
+        asyncio.run(agent.ainvoke(approve, {"configurable": {"thread_id": "1"}}))
+    agent.invoke(approve, filtered)
+    assert [model.skills(call) for call in range(len(model.prompts))] == [["csv"], [], ["csv"]]
