@@ -8,12 +8,18 @@ from typing import Any
 
 MASK = "[REDACTED]"
 
+# What a record is read and matched by. With DB_PASSWORD=postgres, a skill must keep its id.
+_STRUCTURE = {"run_id", "kind", "time", "outcome", "role", "tool_call_id", "separator"}
+_STRUCTURE |= {"id", "hash", "shown", "reason"}
+
+_VARIABLE_END = r"_(?:KEY|PASS|PWD|PAT)"
 _NAME = (
     r"(?:pass(?:word|wd|phrase)|secret|token|credentials?|authorization|cookie"
-    r"|(?:api|access|account|secret|private|signing|auth)[ _-]?key)"
+    r"|(?:api|access|account|secret|private|signing|auth)[ _-]?key"
+    rf"|(?-i:{_VARIABLE_END})|(?<=;)pwd)"
 )
 _SECRET_NAME = re.compile(rf"(?:{_NAME}|pwd|^pass)$", re.IGNORECASE)
-_SECRET_VARIABLE = re.compile(rf"(?:{_NAME}|_KEY|_PWD|_PASS|_PAT)$", re.IGNORECASE)
+_SECRET_VARIABLE = re.compile(rf"(?:{_NAME}|{_VARIABLE_END})$", re.IGNORECASE)
 
 # Keys that say what they are.
 _KNOWN = re.compile(
@@ -32,17 +38,21 @@ _PLACEHOLDER = (
     r"(?![<{\[(]|\$(?:[{(]|(?-i:[A-Z_]+)\b)|\.\.\.|your[_-]|process\.env"
     r"|(?:null|none|true|false|str|string|await|bearer|basic|token)(?![\w-]))"
 )
+_NOT_CODE = r"(?![\w.]{1,80}[(\[])"
 # Values that their surroundings give away. Group 1 is kept.
 _IN_CONTEXT = [
     re.compile(pattern, re.IGNORECASE)
     for pattern in (
         r"(://[^\s/:@]{0,128}:)[^\s/]{1,256}(?=@)",
+        r"(\bcurl [^\n]{0,300}?(?:-u|--user) [\"']?[^\s:]{1,128}:)" + _PLACEHOLDER + r"[^\s\"']+",
         r"(hooks\.slack\.com/services/|[?&](?:sig|signature|x-amz-signature|key)=)[\w/%+=-]{12,}",
         r"(authorization[\\\"' :=]{1,8}(?:bearer|basic|token) )" + _PLACEHOLDER + r"[\w.~+/=-]+",
         r"(\bbearer )" + _PLACEHOLDER + r"(?=[a-z]{0,40}[\d_.-]\w)[\w.~+/=-]{12,}",
         r"(\bcookie: )\S{1,200}=[^\n\"']+",
         rf"({_NAME}\\?[\"']? {{0,3}}[:=] {{0,3}}\\?([\"'])){_PLACEHOLDER}[^\n]{{1,4096}}?(?=\\?\2)",
-        rf"({_NAME}[\"']? {{0,3}}[:=] {{0,3}}|--{_NAME} ){_PLACEHOLDER}(?![\w.]{{1,80}}[(\[])"
+        # In a .env file or a shell, a value runs to the next space.
+        rf"({_NAME}(?-i:(?<=[A-Z]))=){_PLACEHOLDER}{_NOT_CODE}[^\s\"'`\\]{{4,}}",
+        rf"({_NAME}[\"']? {{0,3}}[:=] {{0,3}}|--{_NAME} ){_PLACEHOLDER}{_NOT_CODE}"
         r"[^\s\"'\\&,;=]{4,}=*",
         rf"({_NAME} is )(?=[^\s\d]{{0,40}}\d)[^\s,;]{{5,}}",
     )
@@ -71,12 +81,26 @@ def redactor(extra: Callable[[str], str] | None = None) -> Callable[[str], str]:
     return clean
 
 
-def redact_within(value: Any, clean: Callable[[str], str], key: str = "") -> Any:
-    """Clean every string in JSON data, and mask what lies under a key such as `password`."""
+def redact_record(value: Any, clean: Callable[[str], str], key: str = "") -> Any:
+    """Clean the text in a record's JSON, and leave its structure."""
+    if key == "args":
+        return _redact_arguments(value, clean)
     if isinstance(value, dict):
-        return {clean(name): redact_within(item, clean, name) for name, item in value.items()}
+        return {name: redact_record(item, clean, name) for name, item in value.items()}
     if isinstance(value, list):
-        return [redact_within(item, clean, key) for item in value]
-    if value and not isinstance(value, bool) and _SECRET_NAME.search(key):
+        return [redact_record(item, clean) for item in value]
+    return clean(value) if isinstance(value, str) and key not in _STRUCTURE else value
+
+
+def _redact_arguments(value: Any, clean: Callable[[str], str], is_secret: bool = False) -> Any:
+    """Clean every string, and mask all that lies under a key such as `password`."""
+    if isinstance(value, dict):
+        return {
+            clean(key): _redact_arguments(item, clean, is_secret or bool(_SECRET_NAME.search(key)))
+            for key, item in value.items()
+        }
+    if isinstance(value, list):
+        return [_redact_arguments(item, clean, is_secret) for item in value]
+    if is_secret and value and not isinstance(value, bool):
         return MASK
     return clean(value) if isinstance(value, str) else value

@@ -16,7 +16,7 @@ from langchain_dsr.agent import conversation
 from langchain_dsr.agent.prompt import LoadedSkill
 from langchain_dsr.traces import log
 from langchain_dsr.traces.messages import Message
-from langchain_dsr.traces.redaction import redact_within
+from langchain_dsr.traces.redaction import redact_record
 from langchain_dsr.traces.schema import (
     ModelCall,
     Outcome,
@@ -28,8 +28,6 @@ from langchain_dsr.traces.schema import (
     Usage,
 )
 from langchain_dsr.traces.separation import separate
-
-_VERBATIM = ("run_id", "kind", "time")  # what the reader files a line by
 
 
 class RunWriter:
@@ -122,10 +120,8 @@ class RunWriter:
     def _write(self, record: Record) -> None:
         log.append(self._file, record, self._redact)
 
-    def _redact(self, data: dict[str, Any]) -> dict[str, Any]:
-        if self._clean is None:
-            return data
-        return redact_within(data, self._clean) | {key: data[key] for key in _VERBATIM}
+    def _redact(self, data: dict[str, Any]) -> Any:
+        return redact_record(data, self._clean) if self._clean else data
 
 
 def messages_in(value: Any) -> list[BaseMessage]:

@@ -1,6 +1,7 @@
 """The recorder, attached to the middleware and to the node."""
 
 import asyncio
+import re
 import stat
 from uuid import uuid4
 
@@ -211,3 +212,24 @@ def test_a_folder_that_fails_never_stops_the_agent(talk, recorder, caplog):
     assert recorder._spans == {}
     with pytest.raises(DSRError, match="writable folder"):
         TraceRecorder(recorder.folder)
+
+
+def test_masking_leaves_what_a_record_is_read_by(chat, retriever, tmp_path):
+    talk = chat()
+    recorder = TraceRecorder(tmp_path, redact=lambda text: re.sub(r"[\ds]", "#", text))
+    talk.agent = talk.agent.with_config(callbacks=[recorder])
+    talk.say(CSV)
+    (trace,) = read_traces(tmp_path)
+    assert "me##y" in trace.task
+    assert [(s.id, s.hash) for s in trace.skills] == [
+        ("csv", retriever.get_skill("csv").content_hash)
+    ]
+
+
+def test_all_that_lies_under_a_secret_argument_is_masked(talk, recorder):
+    login = {"file": "a.csv", "credentials": {"user": "ann", "value": "swordfish"}}
+    talk.say(CSV, {"count_rows": login})
+    (file,) = recorder.folder.iterdir()
+    assert "swordfish" not in file.read_text()
+    (schema,) = read_traces(file)[0].calls[0].task_tools
+    assert schema["function"]["parameters"]["properties"]["password"]["type"] == "string"

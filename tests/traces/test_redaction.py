@@ -1,6 +1,6 @@
 import pytest
 
-from langchain_dsr.traces.redaction import MASK, redact, redact_within
+from langchain_dsr.traces.redaction import MASK, redact, redact_record
 
 RANDOM = "Zx9Qw7Er5Ty3Ui1Op0As2Df4Gh6Jk8Lm1Nb3"
 
@@ -31,6 +31,12 @@ def test_keys_that_say_what_they_are(prefix):
         ("https://x.test/?token={}&page=2", "abc123"),
         ("password: '{}'", "$ecret1"),
         ("login --password {} now", "hunter2"),
+        ("DB_PASS={}\nDB_HOST=db", "hunter2"),
+        ("MAILGUN_KEY={}", "0a1b2c3d4e5f"),
+        ("DB_PASSWORD={}\nDEBUG=1", "a&b,c;d=e9xyz"),
+        ("export STRIPE_KEY='{}'", "0a1b 2c3d"),
+        ("Server=db;Uid=ann;Pwd={};", "hunter2"),
+        ("curl -s -u ann:{} https://x.test", "hunter2"),
         ("my password is {} ok", "hunter2"),
     ],
 )
@@ -45,6 +51,9 @@ def test_values_that_their_surroundings_give_away(text, secret):
         "Authorization: Bearer $TOKEN",
         "api_key=os.environ['KEY'] and token = get_token()",
         "apiKey: process.env.API_KEY, Authorization: Bearer YOUR_API_KEY",
+        "PWD=/home/ann API_KEY=$OTHER DB_PASS=<yours>",
+        "API_KEY=os.getenv('API_KEY')",
+        "docker run -u 1000:1000 app",
         "def login(password: str)",
         "the task-management-system-for-teams uses sk-learn",
         "The password is required. Use bearer authentication.",
@@ -58,4 +67,4 @@ def test_ordinary_text_is_left_alone(text):
 
 def test_arguments_are_masked_by_name_and_schemas_are_not():
     data = {"args": {"Password": 1234, "n": 2}, "properties": {"password": {"type": "string"}}}
-    assert redact_within(data, redact) == data | {"args": {"Password": MASK, "n": 2}}
+    assert redact_record(data, redact) == data | {"args": {"Password": MASK, "n": 2}}
