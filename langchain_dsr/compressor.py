@@ -49,10 +49,5 @@ class DSRCompressor(BaseDocumentCompressor):
             index.source = DocumentSource(documents)
             index.sync()
             chosen = retriever.invoke(query, {"callbacks": callbacks})
-        originals = [by_id[str(document.id)] for document in chosen]
-        return [
-            original.model_copy(update={"metadata": original.metadata | {"score": score}})
-            for original, score in zip(
-                originals, (d.metadata["score"] for d in chosen), strict=True
-            )
-        ]
+        scored = ((by_id[str(one.id)], {"score": one.metadata["score"]}) for one in chosen)
+        return [own.model_copy(update={"metadata": own.metadata | score}) for own, score in scored]

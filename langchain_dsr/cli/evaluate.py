@@ -51,6 +51,8 @@ def evaluate(
     names = list(map(check_variant, method or ["dpp", "embedder"]))
     if predictions and len(queries) > 1:
         raise DSRError("--predictions holds one file's queries. Pass one file.")
+    if predictions and (predictions.suffix != ".json" or not predictions.parent.is_dir()):
+        raise DSRError("--predictions takes a .json file in a folder that exists.")
     sets = {str(path): load_queries(path) for path in queries}
     retriever = options.open_retriever(
         skills, index, preset=preset, embeddings=embedder, device=device

@@ -1,6 +1,7 @@
 """Variants of one retriever to compare, all on its index and its models."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.evaluation.queries import Query
@@ -8,6 +9,7 @@ from langchain_dsr.evaluation.report import Method
 from langchain_dsr.retriever import DSRRetriever
 from langchain_dsr.routing import PointwiseRanker
 from langchain_dsr.selection import METHODS, Selector
+from langchain_dsr.selection import Method as SelectionMethod
 
 VARIANTS = (*METHODS, "embedder", "pointwise")
 
@@ -22,10 +24,14 @@ def check_variant(name: str) -> str:
 
 def variant(retriever: DSRRetriever, name: str) -> Method:
     """The retriever with another selection, as its `embedder` alone, or as published."""
-    changes: dict[str, dict[str, object]] = {m: {"selector": Selector(m)} for m in METHODS}
-    changes["embedder"] = {"ranker": PointwiseRanker(), "selector": Selector("top-k")}
-    changes["pointwise"] = {"ranker": PointwiseRanker(retriever.ranker.reranker)}
-    changed = retriever.model_copy(update=changes[check_variant(name)])
+    changes: dict[str, object]
+    if check_variant(name) == "embedder":
+        changes = {"ranker": PointwiseRanker(), "selector": Selector("top-k")}
+    elif name == "pointwise":
+        changes = {"ranker": PointwiseRanker(retriever.ranker.reranker)}
+    else:
+        changes = {"selector": Selector(cast(SelectionMethod, name))}
+    changed = retriever.model_copy(update=changes)
     return lambda query, k: changed.invoke(query, k=k)
 
 

@@ -1,6 +1,7 @@
 """Open Chroma. No other module imports it, and only our own vectors are ever sent to it."""
 
 import os
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
@@ -17,20 +18,27 @@ BATCH = 2000  # Chroma refuses over 5,461
 
 # The default search width misses neighbours of queries that span topics.
 _HNSW = {"space": "ip", "ef_search": 500, "ef_construction": 128, "max_neighbors": 24}
-_started_in: int | None = None
+_hangs = False
+
+
+def _after_fork() -> None:
+    global _hangs
+    _hangs = "chromadb.api.rust" in sys.modules  # loaded by the first embedded client, anyone's
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)
 
 
 def can_embed() -> bool:
     """Whether embedded Chroma works here: once a process has run it, it hangs in every fork."""
-    return _started_in in (None, os.getpid())
+    return not _hangs
 
 
 def open_folder(folder: Path) -> Any:
     """A client on a folder that no other process has open."""
     import chromadb  # takes a second to import
 
-    global _started_in
-    _started_in = os.getpid()
     return chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
 
 
@@ -55,6 +63,8 @@ def create_collection(client: Any, name: str = COLLECTION) -> "Collection":
     )
 
 
-def nearest_ids(collection: "Collection", queries: Vectors, count: int) -> list[list[str]]:
+def nearest_ids(
+    collection: "Collection", queries: Vectors, count: int, where: Any = None
+) -> list[list[str]]:
     """The ids of each query's nearest vectors, nearest first."""
-    return collection.query(np.asarray(queries), n_results=count, include=[])["ids"]
+    return collection.query(np.asarray(queries), n_results=count, where=where, include=[])["ids"]

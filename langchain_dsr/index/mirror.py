@@ -1,6 +1,7 @@
 """Route over a Chroma vector store that the user fills. It is only ever read."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from typing import Any
@@ -13,6 +14,7 @@ from langchain_dsr.index import chroma
 from langchain_dsr.index.skill_index import ScannedIndex
 from langchain_dsr.index.sources import Item, read_document
 from langchain_dsr.index.sync import SyncReport
+from langchain_dsr.library import Filter
 from langchain_dsr.models.embeddings import Vectors, unit_vectors
 
 _WATCHED = 10  # of the store's own nearest documents, how many are checked for edits
@@ -66,13 +68,21 @@ class MirrorIndex(ScannedIndex):
             self._stamps = self._source.stamps
         return report
 
-    def catch_up(self, queries: Vectors) -> None:
+    def catch_up(self, queries: Vectors, filter: Filter | None) -> None:
         collection = self._store._collection
         if collection.count() != len(self._stamps):
             self.sync()
-        elif self._stamps:
-            found = chroma.nearest_ids(collection, queries, _WATCHED)
-            self.was_stale(list({id_ for ids in found for id_ in ids}))
+            return
+        clauses = [{key: value} for key, value in (filter or {}).items()]
+        # Chroma wants one key a filter. One that it still refuses, or vectors of another width,
+        # are for the search itself to deal with.
+        for where in ({"$and": clauses} if len(clauses) > 1 else filter or None, None):
+            with suppress(Exception):
+                found = chroma.nearest_ids(collection, queries, _WATCHED, where)
+                break
+        else:
+            return
+        self.was_stale(list({id_ for ids in found for id_ in ids}))
 
     def was_stale(self, ids: Sequence[str]) -> bool:
         if not ids:  # Chroma would return everything

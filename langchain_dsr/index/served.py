@@ -17,7 +17,7 @@ from langchain_dsr.index.skill_index import ScannedIndex
 from langchain_dsr.index.sources import Item
 from langchain_dsr.index.sync import SyncReport
 from langchain_dsr.index.view import Mask, View
-from langchain_dsr.library import Skill
+from langchain_dsr.library import Filter, Skill
 from langchain_dsr.models.embeddings import Vectors
 
 _PAGE = 100
@@ -81,7 +81,7 @@ class ServedIndex(ScannedIndex):
                 self._collection = collection
                 return report
 
-    def catch_up(self, queries: Vectors) -> None:
+    def catch_up(self, queries: Vectors, filter: Filter | None) -> None:
         now = self._published()
         if (now.id, now.metadata) != (self._collection.id, self._collection.metadata):
             self.sync()

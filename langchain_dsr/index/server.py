@@ -1,12 +1,13 @@
 """A collection on a Chroma server, behind time-outs and clear errors."""
 
 import os
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, first_line
 from langchain_dsr.index import chroma
 
 if TYPE_CHECKING:
@@ -27,15 +28,17 @@ class Server:
     """
 
     def __init__(self, address: "str | ClientAPI", collection: str = chroma.COLLECTION) -> None:
-        if isinstance(address, str) and not address.startswith(("http://", "https://")):
-            raise DSRError(f"{address!r} is no server address. Write it as http://HOST:PORT.")
+        if isinstance(address, str) and not re.fullmatch(r"https?://[^/@?#\s]+/?", address):
+            raise DSRError(
+                "Write the server's address as http://HOST:PORT. "
+                "For a path or credentials, pass a chromadb.HttpClient instead."
+            )
         self.collection = collection
         self._address = address
         self._clients: dict[int, Any] = {}
 
     def __str__(self) -> str:
-        is_url = isinstance(self._address, str)
-        host = str(self._address).rpartition("@")[2] if is_url else "the given client"
+        host = self._address if isinstance(self._address, str) else "the given client"
         return f"{host} (collection {self.collection!r})"
 
     def call(self, work: Callable[[Any], T], *, writes: bool = False) -> T:
@@ -53,7 +56,7 @@ class Server:
         try:
             return future.result(timeout)
         except Exception as error:  # Chroma raises its own, httpx's, ValueError and Exception
-            cause = str(error).rstrip(".") or f"no answer in {timeout:g} seconds"
+            cause = first_line(error) or f"no answer in {timeout:g} seconds"
             raise DSRError(
                 f"The Chroma server at {self} failed: {cause}. Check that it is running and "
                 "that `dsr index --server` has filled it; the next call tries again."

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from filelock import FileLock
@@ -21,6 +22,7 @@ from langchain_dsr.index.snapshot import Snapshot, renew_snapshot
 from langchain_dsr.index.sources import Source, file_stamp
 from langchain_dsr.index.sync import SyncReport, report_if_current, sync_catalog
 from langchain_dsr.index.view import Mask, View
+from langchain_dsr.library import Filter
 from langchain_dsr.models.embeddings import Vectors
 
 logger = logging.getLogger(__name__)
@@ -75,6 +77,9 @@ class SkillIndex:
             )
         return report
 
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # copies of a retriever share its index
+
     def exclusive(self) -> AbstractContextManager[bool]:
         """Keep this process's other threads out."""
         return self._locks[os.getpid()]
@@ -106,7 +111,9 @@ class SkillIndex:
         unseen = allowed
         if (share := allowed.mean()) >= _BROAD_FILTER:
             # A margin for what the filter hides and what was deleted since the snapshot.
-            found, seen = self._ask_chroma(view, queries, int(1.25 * count / share))
+            found, seen = self._ask_chroma(
+                view, queries, min(int(1.25 * count / share), 2 * len(view))
+            )
             is_near |= found
             unseen = allowed & ~seen
         rows = np.flatnonzero(unseen)
@@ -119,7 +126,7 @@ class SkillIndex:
         is_near[rows] = True
         return np.flatnonzero(is_near & allowed)
 
-    def catch_up(self, queries: Vectors) -> None:
+    def catch_up(self, queries: Vectors, filter: Filter | None) -> None:
         """Before a search, take in what others have written to a Chroma store behind the index."""
 
     def was_stale(self, ids: Sequence[str]) -> bool:
@@ -164,6 +171,9 @@ class ScannedIndex(SkillIndex):
 
     def __init__(self, embeddings: Embeddings, source: Source | None) -> None:
         super().__init__(None, embeddings, source)
+
+    def sync(self, *, replace: bool = False) -> SyncReport:
+        return super().sync(replace=True)  # it is only a copy
 
     def _derive(self, db: Session, replace: bool) -> None:
         pass

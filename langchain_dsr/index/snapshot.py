@@ -46,11 +46,9 @@ def renew_snapshot(db: Session, index_folder: Path) -> None:
     if not chroma.can_embed() or (seal and is_current and _checksum(parent / seal[0]) == seal[1]):
         return
 
-    if parent.is_dir():
-        # The old snapshot serves readers meanwhile; anything else is a killed build's.
-        _remove_all_but(parent, seal[0] if seal else "")
-    else:
-        parent.unlink(missing_ok=True)
+    # The old snapshot serves readers meanwhile; anything else is a killed build's.
+    parent.mkdir(exist_ok=True)
+    _remove_all_but(parent, seal[0] if seal else "")
     folder = parent / uuid.uuid4().hex[:12]
     try:
         _build(db, folder, ids)
@@ -86,14 +84,15 @@ class Snapshot:
         try:
             self._collection = self._open_copy(index_folder / _FOLDER / seal.name)
         except Exception as error:  # the exact scan that takes over gives the same answers
-            logger.warning("Searching without Chroma until the next sync: %s", error)
+            logger.warning("Searching without Chroma until the next sync: %s", str(error))
 
     def _open_copy(self, sealed: Path) -> Any:
-        self._scratch = Scratch()
-        copy = self._scratch.path / _FOLDER
+        scratch = Scratch()
+        copy = scratch.path / _FOLDER
         copy_files(sealed, copy)
         if _checksum(copy) != self.seal.checksum:
             raise OSError("its folder is damaged or was just replaced")
+        self._scratch = scratch  # a copy that failed goes at once
         client = chroma.open_folder(copy)
         weakref.finalize(self, lambda: chroma.can_embed() and client.close())
         return client.get_collection(chroma.COLLECTION, embedding_function=None)

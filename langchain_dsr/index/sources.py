@@ -12,7 +12,7 @@ from langchain_core.documents import Document
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.library import Notice, Roots, Skill
-from langchain_dsr.library.discovery import SkillFile, find_files
+from langchain_dsr.library.discovery import SkillFile, find_files, leads_outside
 from langchain_dsr.library.loader import read_file, resolve_roots
 from langchain_dsr.library.records import skill_from_text
 from langchain_dsr.models.embeddings import Vectors
@@ -81,7 +81,7 @@ def document_ids(documents: Sequence[Document]) -> list[str]:
     for position, document in enumerate(documents):
         if not isinstance(document, Document):
             raise DSRError(f"Pass LangChain Documents, not {type(document).__name__}.")
-        id_ = document.id or sha256(document.page_content.encode()).hexdigest()[:16]
+        id_ = document.id or sha256(ascii(document.page_content).encode()).hexdigest()[:16]
         ids[f"{id_}-{position}" if id_ in ids else id_] = None
     return list(ids)
 
@@ -89,7 +89,8 @@ def document_ids(documents: Sequence[Document]) -> list[str]:
 def read_document(id_: str, document: Document) -> list[Skill | Notice]:
     """The document as a skill, or why it is none."""
     # A document's id is often a UUID, which as a name would only mislead the models.
-    opening = " ".join(document.page_content[:200].lstrip("# \n").partition("\n")[0].split()[:6])
+    line = document.page_content[:200].lstrip("# \r\n").partition("\n")[0]
+    opening = " ".join(line.encode(errors="replace").decode().split()[:6])
     try:
         return [skill_from_text(document.page_content, id_, document.metadata, opening)]
     except DSRError as error:
@@ -111,8 +112,7 @@ def as_on_disk(skill: Skill, root: str) -> Skill | None:
 
 @lru_cache(maxsize=512)
 def _read_again(id_: str, path: str, root: str, stamp: str) -> Skill | None:
-    outside = not Path(path).resolve().is_relative_to(root)
-    found = read_file(SkillFile(id_, path, outside))
+    found = read_file(SkillFile(id_, path, leads_outside(path, root)))
     return next((item for item in found if isinstance(item, Skill)), None)
 
 

@@ -2,6 +2,7 @@
 
 import json
 import uuid
+from collections.abc import Sized
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from langchain_dsr.library import Notice
 from langchain_dsr.library.loader import Claims
 from langchain_dsr.progress import batches
 
-_FILES_PER_COMMIT = 1000
+_SKILLS_PER_COMMIT = 250
 _VECTORS_PER_COMMIT = 64
 _SPARE_VECTORS = 10_000  # kept unused, so that switching branches and back embeds nothing
 
@@ -96,8 +97,9 @@ def _unread(db: Session, items: list[Item]) -> list[Item]:
 
 
 def _read(db: Session, roots: list[str], items: list[Item]) -> None:
+    db.execute("PRAGMA cache_spill = OFF")  # a spill would lock readers out until the commit
     terms = TermWriter(db)
-    for batch in batches(items, _FILES_PER_COMMIT, "Reading", "file"):
+    for batch in batches(items, _SKILLS_PER_COMMIT, "Reading", "file"):
         for item in batch:
             entries, skipped = [], []
             for found in item.read():
@@ -105,6 +107,8 @@ def _read(db: Session, roots: list[str], items: list[Item]) -> None:
                     record = stage_skill(db, terms, found, item.vector() if item.vector else None)
                     relative = found.source.removeprefix(roots[item.root])
                     entries.append(Entry(record, found.id, found.name, item.root, relative))
+                    if len(entries) % _SKILLS_PER_COMMIT == 0:  # a pool is one item
+                        db.commit()
                 elif found.kind == "skipped":
                     skipped.append(found)
             row = item.key, item.stamp, json.dumps([entries, skipped])
@@ -144,9 +148,11 @@ def _empty_error(source: Source, notices: list[Notice]) -> DSRError:
 def _refuse_other_library(db: Session, folder: Path, roots: list[str], plan: Plan) -> None:
     """Other roots are the same library if they add to it, or hold most of the same skills."""
     old_roots = db.get("roots") or []
-    if not (dropped := set(old_roots) - set(roots)):
-        return
-    lost = {entry.record for entry in plan.before} - {entry.record for entry in plan.live}
+    dropped = set(old_roots) - set(roots)
+    if old_roots == roots == [""]:  # documents have no root, so their ids must tell
+        lost: Sized = {e.id for e in plan.before} - {e.id for e in plan.live}
+    else:
+        lost = {e.record for e in plan.before} - {e.record for e in plan.live} if dropped else set()
     has_moved = not any(root and Path(root).exists() for root in dropped)
     if len(lost) > len(plan.before) * (0.5 if has_moved else 0.1):
         raise DSRError(

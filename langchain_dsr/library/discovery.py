@@ -15,7 +15,7 @@ _DOCUMENTATION = {"agents", "changelog", "claude", "code_of_conduct", "contribut
 
 
 class SkillFile(NamedTuple):
-    """A markdown file or a pool. `outside` is true when a link led out of the root to it."""
+    """A markdown file or a pool. `outside` is true when a link led out of the library to it."""
 
     id: str
     path: str
@@ -26,15 +26,14 @@ def find_files(root: Path) -> Iterator[SkillFile | Notice]:
     """Yield a root's files in a fixed order, and a notice for each folder that cannot be read."""
     if root.is_file():
         is_skill = root.name.lower() == SKILL_FILE
-        yield SkillFile(root.parent.name if is_skill else root.stem, str(root))
+        yield SkillFile(
+            root.parent.name if is_skill else root.stem, str(root), is_skill and root.is_symlink()
+        )
         return
 
     real_root = os.path.realpath(root)
     seen = {real_root}
     links: list[tuple[str, str]] = []
-
-    def is_outside(real: str) -> bool:
-        return not Path(real).is_relative_to(real_root)
 
     # Plain strings and scandir: every sync walks the whole library.
     def walk(
@@ -75,7 +74,7 @@ def find_files(root: Path) -> Iterator[SkillFile | Notice]:
             else:
                 stem = name.rpartition(".")[0]
                 id_ = prefix + (name if stem in folders else stem)
-            left = is_outside(os.path.realpath(entry.path)) if entry.is_symlink() else outside
+            left = leads_outside(entry.path, real_root) if entry.is_symlink() else outside
             yield SkillFile(id_, entry.path, left)
 
     yield from walk(str(root), real_root, "", in_skill=False, outside=False)
@@ -84,7 +83,21 @@ def find_files(root: Path) -> Iterator[SkillFile | Notice]:
         real = os.path.realpath(path)
         if real not in seen and not Path(real_root).is_relative_to(real):
             seen.add(real)
-            yield from walk(path, real, prefix, in_skill=False, outside=is_outside(real))
+            yield from walk(
+                path, real, prefix, in_skill=False, outside=leads_outside(path, real_root)
+            )
+
+
+def leads_outside(path: str, root: str) -> bool:
+    """Whether links lead from this path to something that the library would not read itself."""
+    real = Path(os.path.realpath(path))
+    if real == Path(path):
+        return False
+    if not real.is_relative_to(root) or not (real.is_dir() or real.suffix.lower() == ".md"):
+        return True
+    return any(
+        part.startswith(".") or part in _PASSED_OVER for part in real.relative_to(root).parts
+    )
 
 
 def _is_folder(entry: os.DirEntry[str]) -> bool:

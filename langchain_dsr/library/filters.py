@@ -61,5 +61,9 @@ def _check(name: str, operand: Any) -> Callable[[Any], bool]:
 def _spellings(value: Any) -> set[str | None]:
     """Values compare as text, because front matter is text: `2` finds `version: 2`."""
     items = value if isinstance(value, list | tuple | set | frozenset) else [value]
-    texts = (None if item is None else str(item) for item in items)
-    return {text.lower() if text in ("True", "False", "TRUE", "FALSE") else text for text in texts}
+    return {None if item is None else _spelling(item) for item in items}
+
+
+def _spelling(value: Any) -> str:
+    text = str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return text.lower() if text.lower() in ("true", "false") else text

@@ -14,8 +14,10 @@ MAX_ALIASES = 12
 
 # The base loader keeps every scalar as text, so 1.10, 404 and 2025-02-30 survive.
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-_FENCED = re.compile(r"\s*---+[ \t]*\n(.*?)^(?:---+|\.\.\.)[ \t]*$\n*", re.DOTALL | re.MULTILINE)
-_UNCLOSED = re.compile(r"\s*---+[ \t]*\n((?:[^\n]+\n?)+)\n*")
+_FENCED = re.compile(
+    r"[\s\ufeff]*---+[ \t\r]*\n(.*?)^(?:---+|\.\.\.)[ \t\r]*$[\r\n]*", re.DOTALL | re.MULTILINE
+)
+_UNCLOSED = re.compile(r"[\s\ufeff]*---+[ \t\r]*\n((?:[^\r\n]+\r?\n?)+)[\r\n]*")
 _ENTRY = re.compile(r"^([\w][\w-]*)[ \t]*[:：]", re.MULTILINE)
 
 
@@ -27,7 +29,7 @@ def read_front_matter(text: str) -> tuple[dict[str, Any], int, list[str]]:
         repairs.append("the front matter has no closing ---; it ends at the first blank line")
     if not block:
         return {}, 0, []
-    source = textwrap.dedent(block[1])
+    source = textwrap.dedent(block[1].replace("\r\n", "\n"))
     if len(source) > MAX_CHARACTERS:
         raise DSRError(f"the front matter is over {MAX_CHARACTERS:,} characters; shorten it")
 

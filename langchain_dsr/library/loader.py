@@ -52,13 +52,17 @@ def resolve_roots(roots: Roots) -> list[Path]:
     given = [roots] if isinstance(roots, str | os.PathLike) else list(roots)
     if not given or not all(map(str, given)):
         raise DSRError("No skill library was given. Pass the folder that holds your skills.")
-    paths = [Path(root).expanduser() for root in given]
+    paths = [Path(os.path.expanduser(root)) for root in given]  # noqa: PTH111 (Path's raises)
     for path in paths:
         if not path.exists():
             raise DSRError(
                 f"The skill library {path} does not exist. Pass the folder that holds your skills."
             )
-    return list(dict.fromkeys(path.resolve() for path in paths))
+    # A file that is a link stays one, so that reading it can tell.
+    real = (
+        path.parent.resolve() / path.name if path.is_file() else path.resolve() for path in paths
+    )
+    return list(dict.fromkeys(real))
 
 
 class Claims:

@@ -44,7 +44,7 @@ def parse_skill(
         header=text[:start],
         body=body,
         source=source,
-        metadata=_metadata(fields),
+        metadata=flat_metadata(fields),
         allowed_tools=tuple(_TOOL.findall(_one_line(tools))),
         routed=routed,
     )
@@ -58,11 +58,11 @@ def is_routed(fields: dict[str, Any]) -> bool:
 
 def first_paragraph(body: str) -> str:
     """The opening prose, which stands in for a missing description."""
-    prose = _NOT_PROSE.sub("", body[:8000]).strip() or body.lstrip("# \n")
+    prose = _NOT_PROSE.sub("", body[:8000].replace("\r\n", "\n")).strip() or body.lstrip("# \n")
     return _one_line(prose.partition("\n\n")[0])[:MAX_DESCRIPTION]
 
 
-def _metadata(fields: dict[str, Any]) -> dict[str, Any]:
+def flat_metadata(fields: dict[str, Any]) -> dict[str, Any]:
     """People put `tags` and the like both under `metadata` and beside it."""
     if isinstance(fields.get("metadata"), dict):
         nested = fields.pop("metadata")

@@ -5,7 +5,7 @@ from typing import Any
 from pydantic_core import from_json, to_jsonable_python
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.library.markdown import is_routed, parse_skill
+from langchain_dsr.library.markdown import flat_metadata, is_routed, parse_skill
 from langchain_dsr.library.skill import Skill
 
 
@@ -28,15 +28,14 @@ def parse_pool_line(line: str, source: str) -> Skill:
     text = text or record.get("description") or record.get("name")
     if id_ is None or not isinstance(text, str):
         raise DSRError("not a skill; give it `skill_id` (or `id`) and `body` (or `text`)")
-    if isinstance(record.get("metadata"), dict):
-        record |= record.pop("metadata")
-    return skill_from_text(text, str(id_), record | {"source": source})
+    return skill_from_text(text, str(id_), flat_metadata(record) | {"source": source})
 
 
 def skill_from_text(text: str, id_: str, metadata: dict[str, Any], default_name: str = "") -> Skill:
     """Make a skill whose markdown is `text`. The given metadata wins over its front matter."""
-    given = to_jsonable_python(metadata, fallback=str)
+    given = to_jsonable_python(metadata, fallback=str, bytes_mode="base64")
     own = {key: given.pop(key, None) for key in ("name", "description", "source")}
+    text = text.encode(errors="replace").decode()  # a lone surrogate cannot be stored
     skill, _ = parse_skill(text, id=id_, default_name=default_name)
     update: dict[str, Any] = {key: str(value).strip() for key, value in own.items() if value}
     update["routed"] = is_routed(given) and skill.routed

@@ -1,7 +1,8 @@
 """A transformers model as LangChain Embeddings, and what the index needs of any Embeddings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,7 +11,7 @@ import numpy as np
 from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, first_line
 
 if TYPE_CHECKING:
     from langchain_dsr.models.encoder import Encoder, Pooling
@@ -77,7 +78,8 @@ def embedder_label(embeddings: Embeddings) -> str:
 
 def embed_skills(embeddings: Embeddings, texts: list[str]) -> Vectors:
     """One unit vector for each skill's text."""
-    return unit_vectors(embeddings.embed_documents(texts), len(texts))
+    with _blamed_on_the_embedder():
+        return unit_vectors(embeddings.embed_documents(texts), len(texts))
 
 
 def embed_queries(embeddings: Embeddings, texts: Sequence[str]) -> Vectors:
@@ -85,8 +87,18 @@ def embed_queries(embeddings: Embeddings, texts: Sequence[str]) -> Vectors:
     if isinstance(embeddings, TransformerEmbeddings):
         return unit_vectors(embeddings.embed_queries(texts), len(texts))
     # LangChain has no batch call for queries, and a hosted model makes each a round trip.
-    with ThreadPoolExecutor(4) as pool:
+    with _blamed_on_the_embedder(), ThreadPoolExecutor(4) as pool:
         return unit_vectors(list(pool.map(embeddings.embed_query, texts)), len(texts))
+
+
+@contextmanager
+def _blamed_on_the_embedder() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:  # a connection error, which a sync would take for the disk's
+        raise DSRError(
+            f"The embedder failed: {first_line(error)}. Try again; finished work is kept."
+        ) from error
 
 
 def unit_vectors(rows: Any, count: int) -> Vectors:

@@ -10,7 +10,7 @@ import torch
 from transformers import AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, first_line
 
 T = TypeVar("T")
 
@@ -57,7 +57,11 @@ def load_pretrained(auto_class: Any, name: str, device: torch.device) -> tuple[A
         # transformers fills missing weights at random, and the scores would be noise.
         if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
             raise ValueError(f"it has no weights for {missing[0]}, so it is another kind of model")
-        return model.to(device).eval(), AutoTokenizer.from_pretrained(name, **options)
+        tokenizer = AutoTokenizer.from_pretrained(name, **options)
+        # Without its files, as after a broken download, it makes one that knows no word.
+        if len(tokenizer) <= len(tokenizer.all_special_tokens):
+            raise ValueError("its tokenizer's files are missing")
+        return model.to(device).eval(), tokenizer
 
     return from_cache_or_hub(name, load)
 
@@ -71,13 +75,12 @@ def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
     try:
         try:
             return load(True)
-        except OSError:
+        except Exception:  # not cached, or only in part
             return load(False)
     except Exception as error:  # the hub, safetensors and transformers share no base class
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise DSRError(
-            f"The model {name!r} would not load: {cause}. Check the name and the connection to "
-            "Hugging Face, or pass a folder that holds the model as safetensors."
+            f"The model {name!r} would not load: {first_line(error)}. Check the name and the "
+            "connection to Hugging Face, or pass a folder that holds the model as safetensors."
         ) from error
     finally:
         transformers_logging.set_verbosity(verbosity)

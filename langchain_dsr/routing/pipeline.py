@@ -22,7 +22,7 @@ def rank_queries(
         index.embeddings, [ranker.split(check_query(query)) for query in queries]
     )
 
-    index.catch_up(np.stack([request.vectors[0] for request in requests]))
+    index.catch_up(np.stack([request.vectors[0] for request in requests]), filter)
     rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
     if index.was_stale(list({skill.id for ranking in rankings for skill in ranking.skills})):
         rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal
 
 from langchain_dsr.errors import DSRError, suggest
@@ -21,8 +22,11 @@ class Preset:
     ranker: HybridRanker | PointwiseRanker
     load_reranker: Callable[[str | None], Reranker | None]
 
-    def embeddings_on(self, device: str | None) -> TransformerEmbeddings:
-        return replace(self.embeddings, device=device)
+    def embedder(self, name: str | Path | None, device: str | None) -> TransformerEmbeddings:
+        """The preset's embedder, or another model with the same input format."""
+        if name and Path(name).is_dir():
+            name = Path(name).resolve()  # one folder, however it is spelled
+        return replace(self.embeddings, name=str(name or self.embeddings.name), device=device)
 
 
 def _cross_encoder(device: str | None) -> Reranker:

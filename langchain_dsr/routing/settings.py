@@ -11,7 +11,7 @@ from platformdirs import user_cache_path
 
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.library import Filter, compile_filter
-from langchain_dsr.models.embeddings import TransformerEmbeddings, embedder_label
+from langchain_dsr.models.embeddings import embedder_label
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.presets import PresetName, get_preset
 from langchain_dsr.routing.ranking import Ranker
@@ -25,7 +25,8 @@ class Options(TypedDict, total=False):
         k: How many skills a query gets; 5 by default.
         filter: A metadata filter that always holds, beside any that a call adds.
         preset: `default`, `fast` or `paper`.
-        embeddings: Any LangChain Embeddings, or a model's name, in place of the preset's.
+        embeddings: Any LangChain Embeddings, or a model's name or folder to read as the preset
+            reads its own.
         reranker: A reranker in place of the preset's, or None for none.
         ranker: A ranker, with its own reranker, in place of the preset's.
         selection: `dpp`, `cosine-dpp`, `mmr`, `residual-mmr`, `top-k`, or a `Selector`.
@@ -35,7 +36,7 @@ class Options(TypedDict, total=False):
     k: int
     filter: Filter | None
     preset: PresetName
-    embeddings: Embeddings | str | None
+    embeddings: Embeddings | str | Path | None
     reranker: Reranker | None
     ranker: Ranker
     selection: Method | Selector
@@ -58,14 +59,16 @@ class Settings:
         }
         _check_type(options, "reranker", Reranker, "a reranker, such as CrossEncoderReranker(name)")
         _check_type(options, "ranker", Ranker, "a HybridRanker or a PointwiseRanker")
-        _check_type(options, "embeddings", Embeddings | str, "LangChain Embeddings or a model name")
+        _check_type(
+            options, "embeddings", Embeddings | str | Path, "LangChain Embeddings or a model name"
+        )
         if "ranker" in options and "reranker" in options:
             raise DSRError("Pass the reranker inside the ranker: HybridRanker(reranker=...).")
 
         given, device = options.get("embeddings"), options.get("device")
-        if isinstance(given, str):
-            given = TransformerEmbeddings(given, device=device)
-        self.embeddings: Embeddings = given or self._preset.embeddings_on(device)
+        self.embeddings = (
+            given if isinstance(given, Embeddings) else self._preset.embedder(given, device)
+        )
 
     def load_ranker(self) -> Ranker:
         if ranker := self._options.get("ranker"):
@@ -84,7 +87,7 @@ class Settings:
 def check_k(k: Any) -> int:
     if isinstance(k, bool) or not hasattr(k, "__index__") or k < 1:
         raise DSRError(f"k must be a whole number of at least 1, not {k!r}.")
-    return int(k)
+    return min(int(k), 2**31 - 1)
 
 
 def refuse_unknown(given: Any, known: list[str]) -> None:

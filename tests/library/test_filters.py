@@ -14,6 +14,7 @@ FIELDS = {"tags": ["git", "ci"], "version": "2", "beta": "true", "Owner": "ops"}
         ({"tags": "gi"}, False),
         ({"Tags": ["ci", "sql"], "Owner": "ops"}, True),
         ({"version": 2, "beta": True}, True),
+        ({"version": {"$ne": 2.0}}, False),
         ({"version": {"$gt": 1, "$lte": 2}}, True),
         ({"tags": {"$gt": 1}}, False),
         ({"tags": {"$nin": ["git"]}}, False),

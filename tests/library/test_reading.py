@@ -138,10 +138,13 @@ def test_links_bring_in_no_private_file(fruit, tmp_path):
     (tmp_path / "private/log.jsonl").write_text('{"id": 1, "text": "secret"}')
     (fruit / "thief").mkdir()
     (fruit / "thief/SKILL.md").symlink_to(tmp_path / "private/key")
+    (fruit / ".env").write_text("secret")
+    (fruit / "inside.md").symlink_to(fruit / ".env")
+    assert load_library(fruit / "thief/SKILL.md").skills == []
     (fruit / "notes").symlink_to(tmp_path / "private")
     skills, notices = load_library(fruit)
     assert [skill.id for skill in skills] == ["apple", "lemon", "plum"]
-    assert len(notices) == 3
+    assert len(notices) == 4
     assert "secret" not in str(notices)
 
 
@@ -177,6 +180,15 @@ def test_pools(tmp_path):
         ("shadowed", "pool.jsonl.gz:5"),
         ("skipped", "torn.jsonl.gz"),
     ]
+
+
+def test_a_pool_saved_from_windows_files_keeps_what_filters_rest_on(tmp_path):
+    text = "\ufeff---\r\nname: wipe\r\ndisable-model-invocation: true\r\n---\r\nWipe it."
+    line = {"id": 1, "text": text, "tags": "a, b", "metadata": {"Tenant": "acme"}}
+    (tmp_path / "pool.jsonl").write_text(json.dumps(line) + ",")
+    (skill,) = load_library(tmp_path).skills
+    assert (skill.name, skill.routed, skill.body) == ("wipe", False, "Wipe it.")
+    assert skill.metadata == {"tags": ["a", "b"], "tenant": "acme"}
 
 
 def test_a_missing_root_is_an_error(fruit):

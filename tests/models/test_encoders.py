@@ -35,6 +35,12 @@ def test_models_that_will_not_do(tmp_path):
         CrossEncoderReranker(device="gpu0")
 
 
+def test_a_model_without_its_tokenizer_is_refused(tmp_path):
+    CrossEncoderReranker().model.save_pretrained(tmp_path)
+    with pytest.raises(DSRError, match="would not load"):
+        CrossEncoderReranker(str(tmp_path))
+
+
 def test_batches_keep_to_the_tokens_and_halve_when_memory_runs_out():
     lengths, tried = [5, 30, 10, 10, 20, 10, 5, 10], []
 

@@ -1,3 +1,5 @@
+from copy import deepcopy
+
 import pytest
 from chromadb import Settings
 from langchain_chroma import Chroma
@@ -52,6 +54,24 @@ def test_from_vectorstore_follows_the_store_and_embeds_nothing(store):
     store.add_texts(["Shell peas."], ids=["peas"])
     assert set(ids(retriever.invoke("apples", k=9))) == {"cider-copy", "pie", "jam", "peas"}
     assert len(store.embeddings.embedded) == 6
+
+
+def test_a_distant_edit_is_seen_under_a_filter(store):
+    store.add_texts([f"Apples {number}." for number in range(30)], [{"t": "a"}] * 30)
+    store.add_texts(["Figs."], [{"t": "a"}], ids=["far"])
+    retriever = DSRRetriever.from_vectorstore(store, reranker=None)
+    store.update_document("far", Document("Figs.", metadata={"t": "b"}))
+    assert ids(retriever.invoke("apples", filter={"t": "b"})) == ["far"]
+
+
+def test_other_documents_do_not_empty_an_index(tmp_path):
+    options = {"embeddings": WordEmbeddings(), "reranker": None}
+    first = DSRRetriever.from_documents(DOCUMENTS, tmp_path, **options)
+    with pytest.raises(DSRError, match="another library"):
+        DSRRetriever.from_documents(
+            [Document("Odd \ud83d", metadata={"x": b"\xff"})], tmp_path, **options
+        )
+    assert len(deepcopy(first).invoke("apples", k=10**10)) == 4
 
 
 def test_other_stores_are_sent_to_the_compressor():

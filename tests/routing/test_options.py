@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from benchmarks.synthetic import write_library, write_skill
 from langchain_dsr import DSRError, DSRRetriever
 from langchain_dsr.routing.query import split_query
+from langchain_dsr.routing.settings import Settings
 
 
 async def test_filters_combine(fruit, open_plain):
@@ -64,6 +65,12 @@ def test_bad_options_are_refused_before_indexing(fruit, tmp_path, options, messa
     with pytest.raises(DSRError, match=message):
         DSRRetriever.from_directory(fruit, tmp_path / "index", **options)
     assert not (tmp_path / "index").exists()
+
+
+def test_a_named_embedder_keeps_the_presets_format(tmp_path):
+    embeddings = Settings({"preset": "paper", "embeddings": tmp_path}).embeddings
+    assert (embeddings.name, embeddings.pooling) == (str(tmp_path), "last")
+    assert embeddings.query_prefix.endswith("complete the task\nQuery:")
 
 
 @pytest.mark.parametrize("query", ["?!", "the", "\ud83d", "a\0b", '" OR 1=1 --', "字" * 5000])
