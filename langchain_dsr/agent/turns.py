@@ -53,7 +53,8 @@ def advance(
 ) -> list[Slot]:
     """Return the working set after a turn, in prompt order."""
     had = {slot.skill.id: slot.part for slot in held}
-    candidates = _candidates(turn.suited)
+    suited = turn.suited and _without_copies(turn.suited, [*held, *pins, *turn.named])
+    candidates = _candidates(suited)
     # A pin that is also called by name is shown even when it is internalized.
     first = {slot.skill.id: slot for slot in [*pins, *turn.named]}.values()
     packer = Packer(budget)
@@ -64,9 +65,15 @@ def advance(
         best = next((s for s in survivors if s.skill.id == candidates[0].skill.id), candidates[0])
         packer.add([best])
     packer.restore(_at_most(retriever.k, survivors, packer))
-    if turn.suited is not None:
-        _add_complements(packer, turn.suited, candidates, retriever)
+    if suited is not None:
+        _add_complements(packer, suited, candidates, retriever)
     return packer.finish(held)
+
+
+def _without_copies(suited: Ranking, present: list[Slot]) -> Ranking:
+    """One id for each text: the one that is loaded, or else the best."""
+    owners = {slot.skill.content_hash: slot.skill.id for slot in present}
+    return suited.take([owners.setdefault(s.content_hash, s.id) == s.id for s in suited.skills])
 
 
 def _candidates(suited: Ranking | None) -> list[Slot]:

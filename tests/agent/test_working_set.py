@@ -10,7 +10,10 @@ from langchain_core.language_models import FakeListChatModel
 from langchain_core.messages import HumanMessage, SystemMessage
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.checkpoint.sqlite import SqliteSaver
+from langgraph.graph import START, StateGraph
 
+from benchmarks.synthetic import write_skill
+from langchain_dsr import DSRRetriever, SkillLoaderNode, SkillState
 from langchain_dsr.agent import DSRMiddleware, InternalizedSkill, SkillManifest
 from langchain_dsr.agent.conversation import requests_since
 
@@ -249,3 +252,14 @@ def test_what_points_back(text, follows_up):
 def test_ways_to_take_up_an_offer(yes):
     messages = [("ai", "Done. Shall I chart it?"), ("user", yes)]
     assert next(requests_since(messages, None)).query == "Shall I chart it?"
+
+
+def test_a_text_under_several_ids_is_loaded_once(retriever, tmp_path):
+    for vendor in "abc":
+        write_skill(tmp_path, f"{vendor}/csv", "Clean a messy CSV file.")
+    copies = DSRRetriever.from_directory(
+        tmp_path, embeddings=retriever.index.embeddings, ranker=retriever.ranker
+    )
+    graph = StateGraph(SkillState).add_node("skills", SkillLoaderNode(copies))
+    state = graph.add_edge(START, "skills").compile().invoke({"messages": "Clean this messy CSV"})
+    assert [skill["id"] for skill in state["skills"]] == ["a/csv"]
