@@ -4,7 +4,8 @@
 
 A larger library is the real one plus variants of its skills, each with a tenth of its lines taken
 from another skill. A variant's vector is synthetic: a blend of those two skills' vectors, with
-noise. Queries go through the real default models. The second size is measured again after churn.
+noise. Queries go through the real default models. The first size is measured again after churn.
+Times are CPU time.
 """
 
 import json
@@ -73,9 +74,9 @@ def write_pools(arguments: Any, folder: Path, copies: float, churn: bool) -> int
 def sync(folder: Path) -> tuple[float, float]:
     embeddings = Blends(**vars(PRESETS["default"].embeddings))
     embeddings.real = np.load(folder.with_suffix(".npy"))
-    start = time.perf_counter()
+    start = time.process_time()
     SkillIndex(folder.with_suffix(".index"), embeddings, FolderSource(folder)).sync()
-    return time.perf_counter() - start, peak_gigabytes()
+    return time.process_time() - start, peak_gigabytes()
 
 
 def query(folder: Path, sets: list[list[str]]) -> tuple[list[str], float, float]:
@@ -85,9 +86,9 @@ def query(folder: Path, sets: list[list[str]]) -> tuple[list[str], float, float]
     for queries in sets:
         times = []
         for text in queries:
-            start = time.perf_counter()
+            start = time.process_time()
             retriever.invoke(text, k=10)
-            times.append(1000 * (time.perf_counter() - start))
+            times.append(1000 * (time.process_time() - start))
         latencies.append("{:.0f} / {:.0f}".format(*np.quantile(times, [0.5, 0.95])))
     peak, index, found = peak_gigabytes(), retriever.index, []
     vectors = embed_queries(index.embeddings, [text for queries in sets for text in queries])
@@ -139,7 +140,7 @@ if __name__ == "__main__":
         rows = (
             measure(arguments, Path(scratch, f"size{position}"), copies, churn)
             for position, copies in enumerate(arguments.copies)
-            for churn in (False, True)[: 1 + (position == 1)]
+            for churn in (False, True)[: 1 + (position == 0)]
         )
         header = ["skills", "sync, s", "sync, GB", "requests, ms", "tasks, ms", "query, GB"]
         print_table([*header, "disk, GB", "recall@50"], rows)
