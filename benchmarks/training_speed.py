@@ -1,6 +1,6 @@
 """Time an update against TRL's GRPOTrainer: one task, model, batch, adapter and precision.
 
-    python -m benchmarks.training_speed [--model NAME] [--tasks 2] [--new-tokens 32]
+    python -m benchmarks.training_speed [--model NAME] [--tasks 1] [--new-tokens 32]
 
 Each trainer runs in a process of its own, and its first update is not counted. Every task has a
 different skill, so only the rollouts of one group share a prompt, and every group has signal.
@@ -143,10 +143,10 @@ def measure(name: str, args: Options) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEMO_MODEL)
-    parser.add_argument("--tasks", type=int, default=2)
+    parser.add_argument("--tasks", type=int, default=1)
     parser.add_argument("--skill-characters", type=int, default=700)
     parser.add_argument("--new-tokens", type=int, default=32)
-    parser.add_argument("--updates", type=int, default=4)
+    parser.add_argument("--updates", type=int, default=3)
     args = parser.parse_args()
     print("| Trainer | Prompt tokens | Seconds an update | Peak GB | CPU seconds in all |")
     print("|---|---|---|---|---|")

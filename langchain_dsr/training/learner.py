@@ -44,10 +44,8 @@ class Learner:
 
     def pace(self, left: float) -> None:
         """Set the learning rate for a step that has this share of the run still ahead of it."""
-        cooldown = self._config.cooldown
-        self._optimizer.param_groups[0]["lr"] = self._rate * (
-            left / cooldown if left < cooldown else 1
-        )
+        share = left / self._config.cooldown if left < self._config.cooldown else 1
+        self._optimizer.param_groups[0]["lr"] = self._rate * share
 
     def learn(self, lessons: Sequence[Lesson]) -> dict[str, float]:
         """Step on this process's lessons and those of the others. Returns metrics."""
