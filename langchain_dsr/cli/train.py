@@ -52,7 +52,10 @@ def train(
         checked = training.demo_config(**settings)
         problem = training.demo_problem(checked.seed)
 
-    report = training.Skill0Trainer(model or training.DEMO_MODEL, problem, out, checked).train()
+    trainer = training.Skill0Trainer(model or training.DEMO_MODEL, problem, out, checked)
+    report = trainer.train()
+    if not trainer.is_main_process:
+        return
     before, after = report.before, report.after
     typer.echo(
         f"Success without skills: {before.success_without_skills:.2f} before, "

@@ -56,6 +56,11 @@ class Skill0Trainer:
         self._warm_steps = ceil(epochs * len(problem.demonstrations) / config.tasks_per_update)
         self._steps = self._warm_steps + config.updates
 
+    @property
+    def is_main_process(self) -> bool:
+        """Under `accelerate launch`, true in just the one process that writes the files."""
+        return self._team.leads
+
     def train(self, *, progress: bool = True) -> Report:
         """Run to the end, and return what `report.json` holds."""
         team = self._team
