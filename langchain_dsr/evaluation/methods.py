@@ -8,8 +8,7 @@ from langchain_dsr.evaluation.queries import Query
 from langchain_dsr.evaluation.report import Method
 from langchain_dsr.retriever import DSRRetriever
 from langchain_dsr.routing import PointwiseRanker
-from langchain_dsr.selection import METHODS, Selector
-from langchain_dsr.selection import Method as SelectionMethod
+from langchain_dsr.selection import METHODS, Method as SelectionMethod, Selector
 
 VARIANTS = (*METHODS, "embedder", "pointwise")
 

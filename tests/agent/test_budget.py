@@ -1,8 +1,7 @@
 import re
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 
 from langchain_dsr.agent import format_skills
 from langchain_dsr.agent.budget import Budget, Slot, visible

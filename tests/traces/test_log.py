@@ -5,8 +5,7 @@ import random
 import signal
 
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
+from hypothesis import HealthCheck, given, settings, strategies as st
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.traces import Message, ModelCall, add_reward, find_trace, log, read_traces

@@ -6,8 +6,7 @@ from random import Random
 import pytest
 import torch
 import transformers
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from langchain_core.messages import AIMessage, HumanMessage, SystemMessage, ToolMessage
 from scipy.stats import chisquare
 from training_toys import SIZES, save_model

@@ -8,8 +8,7 @@ from uuid import uuid4
 import pytest
 import typer
 from datasets import load_dataset as load_jsonl
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from training_toys import toy_config
 from trl import SFTConfig, SFTTrainer
 from typer.testing import CliRunner
