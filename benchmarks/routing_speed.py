@@ -114,7 +114,7 @@ if __name__ == "__main__":
     small = DSRRetriever.from_directory(bundled_skills(), arguments.work / "default-own")
     columns = {
         f"{size}, {name}": interfaces(
-            retriever, [q.query for q in load_queries(arguments.queries / f"{name}.jsonl")[-20:]]
+            retriever, [q.query for q in load_queries(arguments.queries / f"{name}.jsonl")[-10:]]
         )
         for size, retriever in (("25 skills", small), ("whole library", large))
         for name in ("requests", "tasks")
