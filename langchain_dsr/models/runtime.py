@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, TypeVar
 
 import torch
+from huggingface_hub import constants as hub
 from transformers import AutoTokenizer
 from transformers.utils import logging as transformers_logging
 
@@ -72,6 +73,8 @@ def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
     had_bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
+    # The hub's telemetry makes a request even for a cached file.
+    was_silent, hub.HF_HUB_DISABLE_TELEMETRY = hub.HF_HUB_DISABLE_TELEMETRY, True
     try:
         try:
             return load(True)
@@ -83,6 +86,7 @@ def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
             "connection to Hugging Face, or pass a folder that holds the model as safetensors."
         ) from error
     finally:
+        hub.HF_HUB_DISABLE_TELEMETRY = was_silent
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
