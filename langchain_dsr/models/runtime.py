@@ -1,8 +1,10 @@
 """What every torch back end shares: the device, loading, and batching by token count."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,6 +16,8 @@ from transformers.utils import logging as transformers_logging
 from langchain_dsr.errors import DSRError, first_line
 
 T = TypeVar("T")
+
+_SWITCHING = threading.RLock()  # two loads at once must not leave the hub offline
 
 # On a CPU, torch keeps a kernel for each of the last 1,024 input shapes. Queries come in every
 # length, so that would grow to a gigabyte and save no time.
@@ -73,11 +77,11 @@ def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
     had_bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
-    # The hub's telemetry makes a request even for a cached file.
     was_silent, hub.HF_HUB_DISABLE_TELEMETRY = hub.HF_HUB_DISABLE_TELEMETRY, True
     try:
         try:
-            return load(True)
+            with _hub_offline():
+                return load(True)
         except Exception:  # not cached, or only in part
             return load(False)
     except Exception as error:  # the hub, safetensors and transformers share no base class
@@ -90,6 +94,17 @@ def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
+
+
+@contextmanager
+def _hub_offline() -> Iterator[None]:
+    """With peft installed, transformers asks the hub for an adapter despite `local_files_only`."""
+    with _SWITCHING:
+        was_offline, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True
+        try:
+            yield
+        finally:
+            hub.HF_HUB_OFFLINE = was_offline
 
 
 def on_model_thread(work: Callable[[], T]) -> T:
