@@ -14,19 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.agent_setup import (
-    difference,
-    library_arguments,
-    print_table,
-    read_queries,
-    real_tokens,
-)
+from benchmarks.agent_setup import difference, library_arguments, real_tokens
+from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
 from langchain_dsr.agent import LoadedSkill
 from langchain_dsr.agent.budget import Budget, Slot, visible
 from langchain_dsr.agent.packer import Packer
 from langchain_dsr.agent.prompt import instructions
 from langchain_dsr.agent.tokens import estimate_tokens
+from langchain_dsr.evaluation import load_queries
 from langchain_dsr.library import Skill
 
 BUDGETS = 2000, 4000, 8000
@@ -66,11 +62,11 @@ def reach(loaded: list[LoadedSkill], gold: dict[str, Skill]) -> list[float]:
 def rows(retriever: Any, path: Path, used: list[float]) -> Iterator[list[object]]:
     nodes = {size: SkillLoaderNode(retriever, max_tokens=size) for size in BUDGETS}
     shares = defaultdict(list)
-    for query in read_queries(path):
-        best = retriever.rank(query.text, filter=None).skills[: retriever.k]
+    for query in load_queries(path):
+        best = retriever.rank(query.query, filter=None).skills[: retriever.k]
         gold = retriever.get_skills(query.gold)
         for size, node in nodes.items():
-            loaded = node({"messages": [query.text]})["skills"]
+            loaded = node({"messages": [query.query]})["skills"]
             used.append(real_tokens()(format_skills(loaded)) / size)
             shares[size].append([reach(loaded, gold), reach(top_k(best, size), gold)])
     for size in BUDGETS:

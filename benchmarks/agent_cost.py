@@ -27,8 +27,10 @@ from langchain_core.tools import tool
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from langgraph.checkpoint.memory import InMemorySaver
 
-from benchmarks.agent_setup import library_arguments, print_table, read_queries, real_tokens
+from benchmarks.agent_setup import library_arguments, real_tokens
+from benchmarks.tables import print_table
 from langchain_dsr import DSRMiddleware, DSRRetriever
+from langchain_dsr.evaluation import load_queries
 
 CALLS = 12  # model calls in a thread
 
@@ -130,7 +132,7 @@ def main() -> None:
     args = parser.parse_args()
     logging.getLogger("deepagents").setLevel(logging.CRITICAL)  # it warns of each untidy skill
 
-    queries = [query for path in args.queries for query in read_queries(path)][: args.requests]
+    queries = [query for path in args.queries for query in load_queries(path)][: args.requests]
     # Every size holds the skills that the requests need, so that ours has something to load.
     gold = {id_ for query in queries for id_ in query.gold}
     files = sorted(args.library.rglob("SKILL.md"))
@@ -150,7 +152,7 @@ def main() -> None:
                 retriever = DSRRetriever.from_directory(
                     library, index_dir=index, replace=index != args.index
                 )
-                requests = [query.text for query in queries]
+                requests = [query.query for query in queries]
                 for name, cost in compare(
                     retriever, flat, requests, peer_runs=max(1, 6000 // size)
                 ):

@@ -3,14 +3,17 @@
 python -m benchmarks.agent_loads LIBRARY INDEX tasks.jsonl requests.jsonl
 """
 
+import json
 import shutil
 import tempfile
 from collections.abc import Iterator
 from itertools import cycle, pairwise
 from pathlib import Path
 
-from benchmarks.agent_setup import DATA, Query, library_arguments, print_table, read_queries
+from benchmarks.agent_setup import DATA, library_arguments
+from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
+from langchain_dsr.evaluation import Query, load_queries
 from langchain_dsr.library import bundled_skills, load_library
 
 # Model-written things that people say in the middle of any task.
@@ -38,13 +41,16 @@ FOLLOW_UPS = [
 ]
 
 
+def unlabelled(name: str) -> list[str]:
+    """Requests that need no skill, which `load_queries` refuses."""
+    return [json.loads(line)["query"] for line in (DATA / name).read_text("utf-8").splitlines()]
+
+
 def share(flags: list[bool]) -> str:
     return f"{sum(flags)}/{len(flags)}"
 
 
-def measure(
-    retriever: DSRRetriever, suited: list[Query], unsuited: list[Query]
-) -> tuple[list, list]:
+def measure(retriever: DSRRetriever, suited: list[Query], unsuited: list[str]) -> tuple[list, list]:
     node = SkillLoaderNode(retriever)
 
     def turn(text: str, before: dict | None = None) -> dict:
@@ -54,9 +60,9 @@ def measure(
     def ids(state: dict) -> set[str]:
         return {skill["id"] for skill in state["skills"]}
 
-    chat = read_queries(DATA / "small-talk.jsonl")
-    false = [share([bool(turn(q.text)["skills"]) for q in group]) for group in (chat, unsuited)]
-    states = [turn(query.text) for query in suited]
+    chat = unlabelled("small-talk.jsonl")
+    false = [share([bool(turn(text)["skills"]) for text in group]) for group in (chat, unsuited)]
+    states = [turn(query.query) for query in suited]
     nothing = share([not state["skills"] for state in states])
     no_gold = share([not ids(s) & q.gold for s, q in zip(states, suited, strict=True)])
 
@@ -67,25 +73,25 @@ def measure(
         same.append(format_skills(after) == format_skills(state))
         kept.append(ids(state) & query.gold <= ids(after))
         if not other.gold & query.gold:
-            moved = ids(turn(other.text, state))
+            moved = ids(turn(other.query, state))
             arrived.append(bool(moved & other.gold))
             left.append(not moved & query.gold)
     return [*false, nothing, no_gold], list(map(share, [same, kept, arrived, left]))
 
 
-def cases(scratch: Path) -> Iterator[tuple[str, DSRRetriever, list[Query], list[Query]]]:
+def cases(scratch: Path) -> Iterator[tuple[str, DSRRetriever, list[Query], list[str]]]:
     """The small libraries, each with the requests that it suits and some that it does not."""
-    unsuited, bundled = read_queries(DATA / "unsuited.jsonl"), read_queries(DATA / "bundled.jsonl")
+    unsuited, bundled = unlabelled("unsuited.jsonl"), load_queries(DATA / "bundled.jsonl")
     three = {"docker-images", "plot-charts", "sql-query-tuning"}
     for name in three:
         shutil.copytree(bundled_skills() / name, scratch / "three" / name)
-    near = [query for query in bundled if not query.gold & three]
+    near = [query.query for query in bundled if not query.gold & three]
     for library, suited, others in [
         (scratch / "three", [query for query in bundled if query.gold & three], unsuited + near),
         (bundled_skills(), bundled, unsuited),
         (
             DATA / "one-liners/skills.jsonl",
-            read_queries(DATA / "one-liners/singles.jsonl"),
+            load_queries(DATA / "one-liners/singles.jsonl"),
             unsuited,
         ),
     ]:
@@ -96,8 +102,8 @@ def cases(scratch: Path) -> Iterator[tuple[str, DSRRetriever, list[Query], list[
 def main() -> None:
     args = library_arguments(__doc__).parse_args()
     retriever = DSRRetriever.from_directory(args.library, index_dir=args.index)
-    suited = [query for path in args.queries for query in read_queries(path)]
-    large = args.library.name, retriever, suited, read_queries(DATA / "unsuited.jsonl")
+    suited = [query for path in args.queries for query in load_queries(path)]
+    large = args.library.name, retriever, suited, unlabelled("unsuited.jsonl")
     with tempfile.TemporaryDirectory() as scratch:
         results = {name: measure(*case) for name, *case in [*cases(Path(scratch)), large]}
     headers = [

@@ -23,8 +23,10 @@ from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_me
 from langchain_core.outputs import ChatGeneration, ChatResult
 from transformers import AutoModelForCausalLM
 
-from benchmarks.agent_setup import DATA, MODEL, Query, difference, print_table, read_queries
+from benchmarks.agent_setup import DATA, MODEL, difference
+from benchmarks.tables import print_table
 from langchain_dsr import DSRMiddleware, DSRRetriever, format_skills
+from langchain_dsr.evaluation import Query, load_queries
 from langchain_dsr.library import Skill
 from langchain_dsr.models.runtime import load_pretrained, pick_device
 
@@ -86,7 +88,7 @@ def given(choose: Callable[[str], list[Skill]]) -> Any:
 def rows(
     model: LocalModel, retriever: DSRRetriever, commands: dict[str, str], tasks: list[Query]
 ) -> Iterator[list[object]]:
-    gold = {task.text: sorted(task.gold) for task in tasks}
+    gold = {task.query: sorted(task.gold) for task in tasks}
     methods = {
         "no skills": given(lambda text: []),
         "top-k": given(lambda text: list(retriever.rank(text).skills[: retriever.k])),
@@ -100,7 +102,7 @@ def rows(
         tokens = []
         for task in tasks:
             model.commands = len(task.gold)
-            reply = agent.invoke({"messages": task.text})["messages"][-1].text
+            reply = agent.invoke({"messages": task.query})["messages"][-1].text
             won[name].append(set(reply.split("`")[1::2]) == {commands[id_] for id_ in task.gold})
             tokens.append(model.prompt_tokens)
         gain = difference(won[name], won["top-k"]) if name == "ours" else ""
@@ -114,7 +116,7 @@ def main() -> None:
     args = parser.parse_args()
     network, tokenizer = load_pretrained(AutoModelForCausalLM, args.model, pick_device())
     model = LocalModel(network=network, tokenizer=tokenizer)
-    kinds = [read_queries(DATA / f"one-liners/{name}.jsonl") for name in ("singles", "pairs")]
+    kinds = [load_queries(DATA / f"one-liners/{name}.jsonl") for name in ("singles", "pairs")]
     samples = [random.Random(0).sample(kind, args.tasks) for kind in kinds]
     with tempfile.TemporaryDirectory() as scratch:
         library = Path(scratch, "skills")

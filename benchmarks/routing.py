@@ -13,9 +13,9 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 
-from benchmarks.agent_setup import print_table
 from benchmarks.peers import as_documents, peers
 from benchmarks.routing_setup import LARGE_SETS, open_large, routing_parser
+from benchmarks.tables import print_table
 from langchain_dsr import CrossEncoderReranker, DSRRetriever, load_library
 from langchain_dsr.evaluation import Method, Row, load_queries, run_methods, summarize
 from langchain_dsr.routing import PointwiseRanker

@@ -11,8 +11,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from benchmarks.agent_setup import print_table
 from benchmarks.routing_setup import QuerySet, query_sets, routing_parser
+from benchmarks.tables import print_table
 from langchain_dsr.evaluation.metrics import interval, score
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing import HybridRanker, PointwiseRanker, Ranker

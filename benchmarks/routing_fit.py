@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from benchmarks.agent_setup import print_table
 from benchmarks.routing_setup import QuerySet, query_sets, routing_parser
+from benchmarks.tables import print_table
 from langchain_dsr.routing import HybridRanker
 from langchain_dsr.routing.ranking import Search
 from langchain_dsr.routing.request import embed_requests

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from langgraph.graph import START, StateGraph
 
-from benchmarks.agent_setup import print_table
 from benchmarks.peers import as_documents, fill_chroma, minilm
 from benchmarks.routing_setup import open_large, routing_parser
+from benchmarks.tables import print_table
 from langchain_dsr import DSRCompressor, DSRRetriever, SkillLoaderNode, SkillState, bundled_skills
 from langchain_dsr.evaluation import load_queries
 from langchain_dsr.library import load_library

@@ -21,8 +21,8 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.agent_setup import print_table
 from benchmarks.routing_setup import open_large, routing_parser
+from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, TransformerEmbeddings
 from langchain_dsr.evaluation import load_queries
 from langchain_dsr.index.skill_index import SkillIndex
