@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, TypeVar
 
@@ -17,7 +17,7 @@ from langchain_dsr.errors import DSRError, first_line
 
 T = TypeVar("T")
 
-_SWITCHING = threading.RLock()  # two loads at once must not leave the hub offline
+_LOADING = threading.RLock()  # loads flip process-wide switches, so they take turns
 
 # On a CPU, torch keeps a kernel for each of the last 1,024 input shapes. Queries come in every
 # length, so that would grow to a gigabyte and save no time.
@@ -73,38 +73,41 @@ def load_pretrained(auto_class: Any, name: str, device: torch.device) -> tuple[A
 
 def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:
     """Call `load(offline=True)` first, so that a cached model never touches the network."""
+    with _LOADING, _quiet_transformers(), _hub_switch("HF_HUB_DISABLE_TELEMETRY"):
+        # With peft installed, transformers asks the hub for an adapter despite `local_files_only`.
+        with suppress(Exception), _hub_switch("HF_HUB_OFFLINE"):  # not cached, or only in part
+            return load(True)
+        try:
+            return load(False)
+        except Exception as error:  # the hub, safetensors and transformers share no base class
+            raise DSRError(
+                f"The model {name!r} would not load: {first_line(error)}. Check the name and the "
+                "connection to Hugging Face, or pass a folder that holds the model as safetensors."
+            ) from error
+
+
+@contextmanager
+def _hub_switch(name: str) -> Iterator[None]:
+    before = getattr(hub, name)
+    setattr(hub, name, True)
+    try:
+        yield
+    finally:
+        setattr(hub, name, before)
+
+
+@contextmanager
+def _quiet_transformers() -> Iterator[None]:
     verbosity = transformers_logging.get_verbosity()
     had_bars = transformers_logging.is_progress_bar_enabled()
     transformers_logging.set_verbosity_error()
     transformers_logging.disable_progress_bar()
-    was_silent, hub.HF_HUB_DISABLE_TELEMETRY = hub.HF_HUB_DISABLE_TELEMETRY, True
     try:
-        try:
-            with _hub_offline():
-                return load(True)
-        except Exception:  # not cached, or only in part
-            return load(False)
-    except Exception as error:  # the hub, safetensors and transformers share no base class
-        raise DSRError(
-            f"The model {name!r} would not load: {first_line(error)}. Check the name and the "
-            "connection to Hugging Face, or pass a folder that holds the model as safetensors."
-        ) from error
+        yield
     finally:
-        hub.HF_HUB_DISABLE_TELEMETRY = was_silent
         transformers_logging.set_verbosity(verbosity)
         if had_bars:
             transformers_logging.enable_progress_bar()
-
-
-@contextmanager
-def _hub_offline() -> Iterator[None]:
-    """With peft installed, transformers asks the hub for an adapter despite `local_files_only`."""
-    with _SWITCHING:
-        was_offline, hub.HF_HUB_OFFLINE = hub.HF_HUB_OFFLINE, True
-        try:
-            yield
-        finally:
-            hub.HF_HUB_OFFLINE = was_offline
 
 
 def on_model_thread(work: Callable[[], T]) -> T:
