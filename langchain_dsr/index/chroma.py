@@ -4,7 +4,6 @@ import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 import numpy as np
 
@@ -14,7 +13,8 @@ if TYPE_CHECKING:
     from chromadb.api.models.Collection import Collection
 
 COLLECTION = "skills"
-BATCH = 2000  # Chroma refuses over 5,461
+BATCH = 2000  # Chroma writes 5,461 records at once, and reads 32,766
+MAX_REQUEST_BYTES = 40 << 20  # a server's default
 
 # The default search width misses neighbours of queries that span topics.
 _HNSW = {"space": "ip", "ef_search": 500, "ef_construction": 128, "max_neighbors": 24}
@@ -39,21 +39,28 @@ def open_folder(folder: Path) -> Any:
     """A client on a folder that no other process has open."""
     import chromadb  # takes a second to import
 
-    return chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
+    # Left unsaid, CHROMA_API_IMPL in the environment or in .env would make this a server's client.
+    embedded = "chromadb.api.rust.RustBindingsAPI"
+    settings = chromadb.Settings(anonymized_telemetry=False, chroma_api_impl=embedded)
+    return chromadb.PersistentClient(folder, settings)
 
 
 def open_url(url: str) -> Any:
     """A client on a server."""
     import chromadb
 
-    parts = urlsplit(url)
-    secure = parts.scheme == "https"
-    return chromadb.HttpClient(
-        parts.hostname or "",
-        parts.port or (443 if secure else 80),
-        ssl=secure,
-        settings=chromadb.Settings(anonymized_telemetry=False),
+    # Chroma refuses an address that differs from one in the environment.
+    settings = chromadb.Settings(
+        anonymized_telemetry=False, chroma_server_host=None, chroma_server_http_port=None
     )
+    return chromadb.HttpClient(url.rstrip("/"), settings=settings)
+
+
+def own_error() -> type[Exception]:
+    """What Chroma raises when it was reached, and refused or failed."""
+    from chromadb.errors import ChromaError
+
+    return ChromaError
 
 
 def create_collection(client: Any, name: str = COLLECTION) -> "Collection":
@@ -66,5 +73,5 @@ def create_collection(client: Any, name: str = COLLECTION) -> "Collection":
 def nearest_ids(
     collection: "Collection", queries: Vectors, count: int, where: Any = None
 ) -> list[list[str]]:
-    """The ids of each query's nearest vectors, nearest first."""
+    """The ids of up to `count` vectors near each query, nearest first."""
     return collection.query(np.asarray(queries), n_results=count, where=where, include=[])["ids"]

@@ -1,7 +1,6 @@
 """Route over a Chroma vector store that the user fills. It is only ever read."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
 from hashlib import sha256
 from typing import Any
@@ -33,9 +32,7 @@ class StoreSource:
     def items(self) -> Iterator[Item]:
         self.stamps = {}
         ids = self._store.get(include=[])["ids"]
-        for start in range(0, len(ids), chroma.BATCH):
-            batch = ids[start : start + chroma.BATCH]
-            page = self._store.get(batch, include=["documents", "metadatas", "embeddings"])
+        for page in _pages(self._store, ids, "embeddings"):
             for (id_, document), vector in zip(_documents(page), page["embeddings"], strict=True):
                 self.stamps[id_] = stamp = _stamp(document)
                 read = partial(read_document, id_, document)
@@ -73,25 +70,31 @@ class MirrorIndex(ScannedIndex):
         if collection.count() != len(self._stamps):
             self.sync()
             return
-        clauses = [{key: value} for key, value in (filter or {}).items()]
-        # Chroma wants one key a filter. One that it still refuses, or vectors of another width,
-        # are for the search itself to deal with.
-        for where in ({"$and": clauses} if len(clauses) > 1 else filter or None, None):
-            with suppress(Exception):
-                found = chroma.nearest_ids(collection, queries, _WATCHED, where)
-                break
-        else:
-            return
+        with self.reading() as (_, view):
+            if view.vectors.shape[1] != queries.shape[1]:
+                return  # empty, or another embedder's, which the search reports
+        clauses = [{key: value} for key, value in (filter or {}).items()]  # one key each
+        where = {"$and": clauses} if len(clauses) > 1 else filter or None
+        try:
+            found = chroma.nearest_ids(collection, queries, _WATCHED, where)
+        except (ValueError, TypeError, chroma.own_error()):
+            # Our filters say more than Chroma's, and may be larger than its SQL can hold.
+            found = chroma.nearest_ids(collection, queries, _WATCHED)
         self.was_stale(list({id_ for ids in found for id_ in ids}))
 
     def was_stale(self, ids: Sequence[str]) -> bool:
-        if not ids:  # Chroma would return everything
-            return False
-        now = dict(_documents(self._store.get(list(ids))))
-        stale = any(id_ not in now or self._stamps.get(id_) != _stamp(now[id_]) for id_ in ids)
+        pages = _pages(self._store, ids)
+        now = {id_: _stamp(document) for page in pages for id_, document in _documents(page)}
+        stale = any(id_ not in now or self._stamps.get(id_) != now[id_] for id_ in ids)
         if stale:
             self.sync()
         return stale
+
+
+def _pages(store: Any, ids: Sequence[str], *more: str) -> Iterator[dict[str, Any]]:
+    for start in range(0, len(ids), chroma.BATCH):
+        batch = list(ids[start : start + chroma.BATCH])
+        yield store.get(batch, include=["documents", "metadatas", *more])
 
 
 def _documents(page: dict[str, Any]) -> Iterator[tuple[str, Document]]:

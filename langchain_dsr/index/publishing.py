@@ -19,6 +19,8 @@ from langchain_dsr.index.identity import EmbedderCheck
 from langchain_dsr.index.server import Server
 from langchain_dsr.index.skill_index import SkillIndex
 from langchain_dsr.index.sources import Source
+from langchain_dsr.index.sync import SyncReport
+from langchain_dsr.models.embeddings import Vectors
 from langchain_dsr.progress import batches
 
 SERVER_FORMAT = 1
@@ -38,6 +40,10 @@ class PublishingIndex(SkillIndex):
     ) -> None:
         super().__init__(folder, embeddings, source)
         self._server = server
+
+    def sync(self, *, replace: bool = False) -> SyncReport:
+        self._server.create()  # a wrong address or name fails now, not after the embedding
+        return super().sync(replace=replace)
 
     def _derive(self, db: Session, replace: bool) -> None:
         super()._derive(db, replace)
@@ -62,12 +68,12 @@ def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool)
         source = roots[root] + relative
         wanted[f"{_digest(key + source)}:{id_}"] = record, source
 
-    collection = server.call(lambda client: chroma.create_collection(client, server.collection))
-    present = set(server.call(lambda _: collection.get(include=[])["ids"], writes=True))
+    collection = server.create()
+    present = set(server.call(lambda _: collection.get(include=[])["ids"], bulk=True))
     about = {"dsr_format": SERVER_FORMAT, "embedder": json.dumps(db.get("embedder"))}
     about["roots"] = json.dumps(roots)
     found = collection.metadata or {}
-    if present:
+    if present or found:
         _refuse_to_mix(server, found, about, present, set(wanted), replace)
         if found["embedder"] != about["embedder"]:
             embedder.verify(json.loads(str(found["embedder"])))
@@ -77,7 +83,7 @@ def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool)
     for batch in batches(sorted(wanted.keys() - present), _SKILLS_PER_REQUEST, "Sending", "skill"):
         _send(db, server, collection, {id_: wanted[id_] for id_ in batch})
     for batch in batches(sorted(present - wanted.keys()), chroma.BATCH, "Removing", "skill"):
-        server.call(lambda _, ids=batch: collection.delete(ids), writes=True)  # type: ignore[misc]
+        server.call(lambda _, ids=batch: collection.delete(ids), bulk=True)  # type: ignore[misc]
     about["generation"] = db.get("generation")
     server.call(lambda _: collection.modify(metadata=about))
 
@@ -98,7 +104,16 @@ def _send(db: Session, server: Server, collection: Any, batch: dict[str, tuple[i
         {"skill": skills[record].model_copy(update={"source": source}).model_dump_json()}
         for record, source in batch.values()
     ]
-    server.call(lambda _: collection.add(list(batch), vectors, metadatas), writes=True)
+    _add(server, collection, list(batch), vectors, metadatas)
+
+
+def _add(server: Server, collection: Any, ids: list[str], vectors: Vectors, texts: list) -> None:
+    half = len(ids) // 2
+    if half and len(json.dumps(texts)) > chroma.MAX_REQUEST_BYTES / 2:  # the rest is for vectors
+        _add(server, collection, ids[:half], vectors[:half], texts[:half])
+        _add(server, collection, ids[half:], vectors[half:], texts[half:])
+    else:
+        server.call(lambda _: collection.add(ids, vectors, texts), bulk=True)
 
 
 def _refuse_to_mix(

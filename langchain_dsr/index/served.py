@@ -38,12 +38,12 @@ class ServerSource:
 
     def items(self) -> Iterator[Item]:
         collection = self._server.open()
-        ids = self._server.call(lambda _: collection.get(include=[])["ids"], writes=True)
+        ids = self._server.call(lambda _: collection.get(include=[])["ids"], bulk=True)
 
         @lru_cache(maxsize=1)
         def page(start: int) -> dict[str, tuple[Any, Any]]:
             wanted, include = ids[start : start + _PAGE], ["metadatas", "embeddings"]
-            got = self._server.call(lambda _: collection.get(wanted, include=include))
+            got = self._server.call(lambda _: collection.get(wanted, include=include), bulk=True)
             if len(got["ids"]) < len(wanted):
                 raise _RemovedError
             rows = zip(got["metadatas"], got["embeddings"], strict=True)
@@ -100,9 +100,9 @@ class ServedIndex(ScannedIndex):
             )
         return collection
 
-    def _ask_chroma(self, view: View, queries: Vectors, count: int) -> tuple[Mask, Mask]:
+    def _ask_chroma(self, view: View, queries: Vectors, count: int) -> tuple[list[Mask], Mask]:
         found = self._server.call(lambda _: chroma.nearest_ids(self._collection, queries, count))
-        ids = {skill_id(id_) for ids in found for id_ in ids}
-        is_near = np.zeros(len(view), bool)
-        is_near[[view.row_of[id_] for id_ in ids if id_ in view.row_of]] = True
-        return is_near, np.ones(len(view), bool)
+        masks = [np.zeros(len(view), bool) for _ in found]
+        for mask, ids in zip(masks, found, strict=True):
+            mask[[view.row_of[id_] for id_ in map(skill_id, ids) if id_ in view.row_of]] = True
+        return masks, np.ones(len(view), bool)

@@ -15,8 +15,8 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-READ_TIMEOUT = 10.0
-WRITE_TIMEOUT = 120.0
+TIMEOUT = 10.0
+BULK_TIMEOUT = 120.0
 
 
 class Server:
@@ -41,7 +41,7 @@ class Server:
         host = self._address if isinstance(self._address, str) else "the given client"
         return f"{host} (collection {self.collection!r})"
 
-    def call(self, work: Callable[[Any], T], *, writes: bool = False) -> T:
+    def call(self, work: Callable[[Any], T], *, bulk: bool = False) -> T:
         """Run `work(client)`. Chroma's client would wait for ever, so it runs on a thread."""
         future: Future[T] = Future()
 
@@ -52,21 +52,27 @@ class Server:
                 future.set_exception(error)
 
         threading.Thread(target=run, daemon=True).start()
-        timeout = WRITE_TIMEOUT if writes else READ_TIMEOUT
+        timeout = BULK_TIMEOUT if bulk else TIMEOUT
         try:
             return future.result(timeout)
         except Exception as error:  # Chroma raises its own, httpx's, ValueError and Exception
             cause = first_line(error) or f"no answer in {timeout:g} seconds"
-            raise DSRError(
-                f"The Chroma server at {self} failed: {cause}. Check that it is running and "
-                "that `dsr index --server` has filled it; the next call tries again."
-            ) from error
+            fix = (
+                "Check the collection's name, and that `dsr index --server` has filled it"
+                if isinstance(error, chroma.own_error())
+                else "Check that it is running; the next call tries again"
+            )
+            raise DSRError(f"The Chroma server at {self} failed: {cause}. {fix}.") from error
 
     def open(self) -> Any:
         """The collection, with its metadata as it is now."""
         return self.call(
             lambda client: client.get_collection(self.collection, embedding_function=None)
         )
+
+    def create(self) -> Any:
+        """The collection, which is made if it is not there."""
+        return self.call(lambda client: chroma.create_collection(client, self.collection))
 
     def _client(self) -> Any:
         if not isinstance(self._address, str):

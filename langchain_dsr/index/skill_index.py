@@ -111,11 +111,11 @@ class SkillIndex:
         unseen = allowed
         if (share := allowed.mean()) >= _BROAD_FILTER:
             # A margin for what the filter hides and what was deleted since the snapshot.
-            found, seen = self._ask_chroma(
-                view, queries, min(int(1.25 * count / share), 2 * len(view))
-            )
-            is_near |= found
-            unseen = allowed & ~seen
+            asked = min(int(1.25 * count / share), 2 * len(view))
+            found, seen = self._ask_chroma(view, queries, asked)
+            # It falls short when the filter hides a query's own topic; then all rows are scanned.
+            if found and all(np.count_nonzero(own & allowed) >= count for own in found):
+                is_near, unseen = np.any(found, axis=0), allowed & ~seen
         rows = np.flatnonzero(unseen)
         if len(rows) > count:
             is_most = len(rows) > len(view) / 4  # then a copy costs more than the spare products
@@ -133,12 +133,12 @@ class SkillIndex:
         """After a search, catch up if these skills have changed in such a store, and say so."""
         return False
 
-    def _ask_chroma(self, view: View, queries: Vectors, count: int) -> tuple[Mask, Mask]:
-        """The rows that Chroma finds, and the rows that it knows of."""
+    def _ask_chroma(self, view: View, queries: Vectors, count: int) -> tuple[list[Mask], Mask]:
+        """The rows that Chroma finds for each query, if there is one to ask, and all it knows."""
         if view.seal and (self._snapshot is None or self._snapshot.seal != view.seal):
             self._snapshot = Snapshot(self.catalog.folder, view.seal)
-        ids = self._snapshot.nearest(queries, count) if self._snapshot and view.seal else None
-        return np.isin(view.vector_ids, ids or []), view.in_snapshot & (ids is not None)
+        found = self._snapshot.nearest(queries, count) if self._snapshot and view.seal else []
+        return [np.isin(view.vector_ids, ids) for ids in found], view.in_snapshot
 
     def _sync(self, source: Source, replace: bool) -> SyncReport:
         if self.catalog.path.exists() and not os.access(self.catalog.folder, os.W_OK):

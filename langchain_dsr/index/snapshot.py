@@ -97,12 +97,12 @@ class Snapshot:
         weakref.finalize(self, lambda: chroma.can_embed() and client.close())
         return client.get_collection(chroma.COLLECTION, embedding_function=None)
 
-    def nearest(self, queries: Vectors, count: int) -> list[int] | None:
-        """The vector ids near any of the queries, or None if Chroma cannot be asked."""
+    def nearest(self, queries: Vectors, count: int) -> list[list[int]]:
+        """The vector ids near each query, or nothing if Chroma cannot be asked."""
         if self._collection is None or not chroma.can_embed():
-            return None
+            return []
         found = chroma.nearest_ids(self._collection, queries, count)
-        return [int(id_) for ids in found for id_ in ids]
+        return [list(map(int, ids)) for ids in found]
 
 
 def _checksum(folder: Path) -> int:

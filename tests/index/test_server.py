@@ -93,10 +93,47 @@ def test_a_server_that_hangs_or_stops_and_comes_back(running, fruit, open_plain,
     retriever = worker(running.url, "outage")
     running.process.send_signal(signal.SIGSTOP)
     with monkeypatch.context() as patch, pytest.raises(DSRError, match=r"no answer in 0\.3"):
-        patch.setattr(server, "READ_TIMEOUT", 0.3)
+        patch.setattr(server, "TIMEOUT", 0.3)
         retriever.invoke("jam")
     running.stop()
     with pytest.raises(DSRError, match="Check that it is running"):
         retriever.invoke("jam")
     running.start()
     assert retriever.invoke("jam")[0].id == "plum"
+
+
+def test_the_environment_does_not_send_a_local_index_to_a_server(
+    running, fruit, open_plain, monkeypatch
+):
+    client = chroma.open_url(running.url)
+    before = client.count_collections()
+    monkeypatch.setenv("CHROMA_API_IMPL", "chromadb.api.fastapi.FastAPI")
+    monkeypatch.setenv("CHROMA_SERVER_HOST", "127.0.0.1")
+    monkeypatch.setenv("CHROMA_SERVER_HTTP_PORT", str(running.port))
+    assert open_plain(fruit).invoke("jam")[0].id == "plum"
+    assert client.count_collections() == before
+    monkeypatch.setenv("CHROMA_SERVER_HOST", "localhost")
+    open_plain(fruit, server=running.url + "/", collection="environment")
+    assert client.count_collections() == before + 1
+
+
+def test_an_empty_collection_keeps_its_owners_metadata(running, fruit, open_plain):
+    client = chroma.open_url(running.url)
+    client.create_collection("reserved", metadata={"owner": "sales"}, embedding_function=None)
+    with pytest.raises(DSRError, match="other data"):
+        open_plain(fruit, server=running.url, collection="reserved")
+    assert client.get_collection("reserved").metadata == {"owner": "sales"}
+
+
+def test_more_text_than_one_request_may_hold(running, tmp_path, open_plain):
+    for number in range(22):  # sent as JSON in JSON, they come to 44 MB
+        write_skill(tmp_path / "large", f"s{number}", f"w{number}", '"' * 500_000)
+    open_plain(tmp_path / "large", server=running.url, collection="large")
+    assert chroma.open_url(running.url).get_collection("large").count() == 22
+
+
+def test_a_name_that_chroma_refuses_stops_before_any_work(running, fruit, open_plain):
+    embeddings = WordEmbeddings()
+    with pytest.raises(DSRError, match=r"3-512 characters.*Check the collection's name"):
+        open_plain(fruit, embeddings=embeddings, server=running.url, collection="my skills")
+    assert embeddings.embedded == []
