@@ -1,11 +1,13 @@
 """A LangChain chat model in front of a policy, in training or from a checkpoint."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel, LanguageModelInput
-from langchain_core.messages import AIMessage, BaseMessage
-from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_core.runnables import Runnable
 from langchain_core.utils.function_calling import convert_to_openai_tool
 from pydantic import Field
@@ -18,11 +20,12 @@ class PolicyChatModel(BaseChatModel):
     """Calls tools, whether or not the model's own chat template knows of them.
 
     Attributes:
-        respond: Writes the reply to a conversation.
+        respond: Yields drafts of the reply to a conversation, each of which extends the text of
+            the one before. The last is the reply.
         skill_tools: Offer the tools that search for and load skills. Training never does.
     """
 
-    respond: Callable[[Conversation], AIMessage] = Field(exclude=True, repr=False)
+    respond: Callable[[Conversation], Iterable[AIMessage]] = Field(exclude=True, repr=False)
     model: str = "policy"
     skill_tools: bool = False
 
@@ -42,11 +45,44 @@ class PolicyChatModel(BaseChatModel):
         messages: list[BaseMessage],
         stop: list[str] | None = None,
         run_manager: Any = None,
-        *,
-        tools: Sequence[dict[str, Any]] = (),
-        tool_choice: Any = None,
         **kwargs: Any,
     ) -> ChatResult:
+        (reply,) = deque(self._drafts(messages, stop or (), **kwargs), maxlen=1)
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+    def _stream(
+        self,
+        messages: list[BaseMessage],
+        stop: list[str] | None = None,
+        run_manager: Any = None,
+        **kwargs: Any,
+    ) -> Iterator[ChatGenerationChunk]:
+        sent, unsure = 0, max(map(len, stop or ()), default=0)  # it may be the start of a stop
+        for reply in self._drafts(messages, stop or (), **kwargs):
+            if (sure := len(reply.text) - unsure) > sent:
+                yield ChatGenerationChunk(message=AIMessageChunk(content=reply.text[sent:sure]))
+                sent = sure
+        # Unquoted, the JSON of a broken call would be mended when the chunks are added up.
+        broken = [call | {"args": json.dumps(call["args"])} for call in reply.invalid_tool_calls]
+        yield ChatGenerationChunk(
+            message=AIMessageChunk(
+                content=reply.text[sent:],
+                tool_calls=reply.tool_calls,
+                invalid_tool_calls=broken,
+                usage_metadata=reply.usage_metadata,
+                response_metadata=reply.response_metadata,
+                chunk_position="last",
+            )
+        )
+
+    def _drafts(
+        self,
+        messages: list[BaseMessage],
+        stop: Sequence[str],
+        tools: Sequence[dict[str, Any]] = (),
+        tool_choice: Any = None,
+        **_: Any,
+    ) -> Iterator[AIMessage]:
         choice = tool_choice["function"]["name"] if isinstance(tool_choice, dict) else tool_choice
         hidden = () if self.skill_tools else SKILL_TOOLS
         offered = {t["function"]["name"]: t for t in tools if t["function"]["name"] not in hidden}
@@ -56,7 +92,10 @@ class PolicyChatModel(BaseChatModel):
         elif offered and choice not in (None, False, "auto"):
             candidates = [choice] if choice in offered else list(offered)
             start = forced_call(None if candidates[1:] else candidates[0])
-        reply = self.respond(Conversation(messages, list(offered.values()), start))
-        for text in filter(None, stop or ()):
-            reply.content = reply.text.partition(text)[0]
-        return ChatResult(generations=[ChatGeneration(message=reply)])
+        for draft in self.respond(Conversation(messages, list(offered.values()), start)):
+            if found := [draft.text.index(text) for text in stop if text and text in draft.text]:
+                draft.content = draft.text[: min(found)]
+                draft.response_metadata["finish_reason"] = "stop"
+                yield draft
+                return
+            yield draft

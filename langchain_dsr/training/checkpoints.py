@@ -15,6 +15,7 @@ from langchain_dsr.agent.manifest import MANIFEST_FILE, SkillManifest
 from langchain_dsr.errors import DSRError
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.distillation import Memory
+from langchain_dsr.training.faults import cause_of
 from langchain_dsr.training.validation import Evaluation
 
 STATE_FILE = "training-state.json"
@@ -54,10 +55,10 @@ class RunState(BaseModel):
             for file in checkpoint.glob("*.safetensors"):
                 safe_open(file, "pt")
         except (OSError, UnicodeDecodeError, ValidationError, SafetensorError) as error:
-            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise DSRError(
-                f"The checkpoint {checkpoint} is damaged or from a later release ({cause}). "
-                "Restore it, upgrade langchain-dsr, or train into another folder."
+                f"The checkpoint {checkpoint} is damaged or from a later release "
+                f"({cause_of(error)}). Restore it, upgrade langchain-dsr, or train into another "
+                "folder."
             ) from error
         return state
 
@@ -91,7 +92,7 @@ def new_checkpoint(run: Path, state: RunState, manifest: SkillManifest) -> Itera
         yield draft
         (draft / STATE_FILE).write_text(state.model_dump_json(), "utf-8")
         manifest.save(draft)
-        for file in draft.iterdir():
+        for file in filter(Path.is_file, draft.rglob("*")):
             with file.open("rb+") as written:
                 os.fsync(written.fileno())
         # The run's own copy of the manifest must never speak for other weights than the newest.

@@ -73,7 +73,7 @@ class Learner:
         """Leave the gradient on the weights, given the team's token counts. Returns the loss."""
         total = torch.zeros((), device=self._team.device)
         sequences = [c.prompt.tokens + c.tokens for c, _ in lessons]
-        for pack in packs(sequences, self._policy.batch_tokens):
+        for pack in packs(sequences, self._policy.network.batch_tokens):
             on_policy, imitation = self._losses([lessons[index] for index in pack])
             loss = on_policy / max(sampled, 1) + imitation / max(imitated, 1)
             loss.backward()

@@ -1,9 +1,9 @@
 """Put a checkpoint back into service."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
-from threading import Lock
 
 from langchain_core.messages import AIMessage
 
@@ -14,6 +14,7 @@ from langchain_dsr.training.checkpoints import STATE_FILE, RunState, latest_chec
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.conversation import Conversation, read_reply
 from langchain_dsr.training.policy import Completion, Policy
+from langchain_dsr.training.policy.shared_sampler import SharedSampler
 
 
 def load_chat_model(
@@ -45,23 +46,29 @@ def load_chat_model(
     }
     config = Skill0Config(**state.config.model_dump() | changes)
     policy = Policy(state.model, config, pick_device(device), checkpoint)
-    one_at_a_time = Lock()
+    sampler = SharedSampler(policy)
 
-    def respond(conversation: Conversation) -> AIMessage:
-        with one_at_a_time:
-            return _reply(policy, conversation, Random() if temperature else None)
+    def respond(conversation: Conversation) -> Iterator[AIMessage]:
+        # The compression that the model chose for this image travels in its last reply.
+        earlier = [m.response_metadata for m in conversation.messages if isinstance(m, AIMessage)]
+        shown_at = earlier[-1].get("compression", 1.0) if earlier else 1.0
+        prompt = policy.prompter.prompt(conversation, (), shown_at)
+        unsure = max(map(len, ["<tool_call>", *config.stop]))
+        for completion, is_whole in sampler.write(prompt, Random() if temperature else None):
+            reply = _message(policy, completion, conversation.reply_start)
+            if is_whole:
+                yield reply
+            elif not config.rendering:  # with it, a tag of any length may yet be taken out
+                # The end may be the start of a call or of a stop string.
+                yield reply.model_copy(update={"content": reply.text[:-unsure].rstrip()})
 
     return PolicyChatModel(respond=respond, model=state.model, skill_tools=skill_tools)
 
 
-def _reply(policy: Policy, conversation: Conversation, dice: Random | None) -> AIMessage:
-    # The compression that the model chose for this image travels in its last reply.
-    earlier = [m.response_metadata for m in conversation.messages if isinstance(m, AIMessage)]
-    shown_at = earlier[-1].get("compression", 1.0) if earlier else 1.0
-    completion = Completion(policy.prompter.prompt(conversation, (), shown_at), dice)
-    policy.sampler().write([completion])
-    action, compression = policy.read(completion, conversation.reply_start)
+def _message(policy: Policy, completion: Completion, reply_start: str) -> AIMessage:
+    action, compression = policy.read(completion, reply_start)
     read, written = len(completion.prompt.tokens), len(completion.tokens)
+    ended = completion.tokens[-1] in policy.prompter.ends
     reply = read_reply(action)
     reply.usage_metadata = {
         "input_tokens": read,
@@ -70,7 +77,7 @@ def _reply(policy: Policy, conversation: Conversation, dice: Random | None) -> A
     }
     reply.response_metadata = {
         "model_name": policy.name,
-        "finish_reason": "length" if written >= policy.config.max_new_tokens else "stop",
+        "finish_reason": "stop" if ended or written < policy.config.max_new_tokens else "length",
         "compression": compression or 1.0,
     }
     return reply

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from datetime import timedelta
 from typing import TypeVar
 
 from accelerate import PartialState
@@ -13,6 +14,9 @@ from langchain_dsr.models.runtime import pick_device
 
 T = TypeVar("T")
 
+# How long one process waits for another's episodes. NCCL would give up after ten minutes.
+_PATIENCE = timedelta(hours=6)
+
 
 class Team:
     """Each process holds the whole model and plays its share of the tasks.
@@ -23,7 +27,7 @@ class Team:
 
     def __init__(self, device: str | None) -> None:
         wanted = pick_device(device)
-        self._state = PartialState(cpu=wanted.type == "cpu")
+        self._state = PartialState(cpu=wanted.type == "cpu", timeout=_PATIENCE)
         self.size: int = self._state.num_processes
         self.leads: bool = self._state.is_main_process
         self.device = self._state.device if self.size > 1 else wanted

@@ -1,10 +1,13 @@
 """Train with skills, withdraw them, and run without."""
 
 import os
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from math import ceil
 from pathlib import Path
 from time import perf_counter
+
+import torch
 
 from langchain_dsr.agent.manifest import SkillManifest
 from langchain_dsr.errors import DSRError
@@ -68,6 +71,7 @@ class Skill0Trainer:
             with team.together():
                 if team.leads:
                     stack.enter_context(claimed(self.out))
+            stack.enter_context(_explaining_memory())
             checkpoint = latest_checkpoint(self.out)
             state = self._resumed(checkpoint) if checkpoint else None
             policy = Policy(self.model, self.config, team.device, checkpoint)
@@ -153,3 +157,14 @@ class Skill0Trainer:
 
     def _manifest(self, state: RunState) -> SkillManifest:
         return state.validation.manifest(self.problem.bank, self.model, self.config.internalized_at)
+
+
+@contextmanager
+def _explaining_memory() -> Iterator[None]:
+    try:
+        yield
+    except torch.OutOfMemoryError as error:
+        raise DSRError(
+            "The device ran out of memory. Lower batch_tokens and run again, which goes on from "
+            "the last checkpoint, or use a smaller model."
+        ) from error

@@ -56,7 +56,7 @@ def test_skills_from_the_middleware_read_as_they_did_in_training(make_policy):
 
 
 def test_structured_output_starts_the_call_for_the_model():
-    model = PolicyChatModel(respond=lambda c: read_reply(c.reply_start + ' {"name": "Oslo"}}'))
+    model = PolicyChatModel(respond=lambda c: [read_reply(c.reply_start + ' {"name": "Oslo"}}')])
     assert model.with_structured_output(City).invoke("Where?") == City(name="Oslo")
 
 

@@ -10,6 +10,7 @@ import sys
 from itertools import count
 
 import pytest
+import torch
 import training_toys
 from langchain_core.messages import HumanMessage
 from training_toys import Coin, toy_problem
@@ -39,6 +40,7 @@ def fail_on_call(monkeypatch, method, number, error):
         {"kl": 0.1, "passes": 2, "cooldown": 0.9},
         {"lora_rank": 0, "kl": 0.1},
         {"warm_start_epochs": 4},
+        {"bf16": True, "batch_tokens": 8},
     ],
     ids=str,
 )
@@ -87,6 +89,13 @@ def test_a_full_disk_leaves_the_last_checkpoint(run, read_run, monkeypatch, tmp_
         run()
     assert read_run(tmp_path / "run").checkpoint.name == "checkpoint-000002"
     run().assert_same_as(run(name="whole"))
+
+
+def test_out_of_memory_names_the_setting_with_which_the_run_goes_on(run, monkeypatch):
+    fail_on_call(monkeypatch, "learn", 3, torch.OutOfMemoryError())
+    with pytest.raises(DSRError, match="Lower batch_tokens"):
+        run()
+    assert run(batch_tokens=64).checkpoint.name == "checkpoint-000004"
 
 
 def test_a_broken_environment_stops_the_run_and_it_resumes_once_mended(run, tmp_path):

@@ -82,6 +82,21 @@ def test_a_group_computes_its_prompt_once_and_logits_only_for_replies(make_polic
     assert seen == {"read": 100 + 8 * 2, "logits": 1 + 8 * 2}
 
 
+def test_a_long_prompt_costs_less_memory_for_the_same_reply_and_gradient(make_policy):
+    def run(batch_tokens):
+        policy, kept = make_policy(batch_tokens=batch_tokens), []
+        reply = ask(policy, "A long conversation. " * 10)
+        policy.sampler().write([reply])
+        with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
+            loss = reply_logprobs(policy.network, [reply], 1.0).sum()
+        gradient = torch.autograd.grad(loss, list(policy.network.parameters().values()))
+        return reply.tokens, gradient, sum(tensor.numel() for tensor in kept)
+
+    (*whole, more), (*in_parts, less) = run(512), run(16)
+    torch.testing.assert_close(in_parts, whole, atol=1e-4, rtol=1e-4)
+    assert less < more / 4
+
+
 @settings(max_examples=100, derandomize=True, deadline=None)
 @given(st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=8), min_size=1), st.integers(0, 9))
 def test_packs_hold_each_sequence_once_and_each_node_sees_its_own_prefix(sequences, budget):

@@ -90,7 +90,7 @@ class AgentEnvironment:
             except (Exception, SystemExit) as error:
                 self._steps.put(error if isinstance(error, Exception) else RuntimeError(error))
 
-    def _respond(self, conversation: Conversation) -> AIMessage:
+    def _respond(self, conversation: Conversation) -> list[AIMessage]:
         with self._one_call_at_a_time:
             self._offered = {tool["function"]["name"] for tool in conversation.tools}
             messages = [_without_skills(message) for message in conversation.messages]
@@ -98,7 +98,7 @@ class AgentEnvironment:
             if (reply := self._replies.get()) is None:
                 self._replies.put(None)  # for any other call that is waiting
                 raise _Abandoned
-            return reply
+            return [reply]
 
 
 def _without_skills(message: BaseMessage) -> BaseMessage:

@@ -1,28 +1,25 @@
-"""A transformers model: loaded, run on a prefix tree, and saved."""
+"""A transformers model that runs on a prefix tree."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
-from peft import LoraConfig, PeftModel, get_peft_model
-from peft.tuners.lora import LoraLayer
 from torch import Tensor
-from transformers import (
-    AutoConfig,
-    AutoModelForCausalLM,
-    AutoModelForImageTextToText,
-    AutoTokenizer,
-    Cache,
-)
-from transformers.models.auto.image_processing_auto import AutoImageProcessor
+from torch.utils.checkpoint import checkpoint
+from transformers import Cache, GradientCheckpointingLayer
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models.runtime import from_cache_or_hub, pick_dtype
+from langchain_dsr.models.runtime import pick_dtype
 from langchain_dsr.training.config import Skill0Config
+from langchain_dsr.training.policy.loading import load_model, make_trainable
 from langchain_dsr.training.policy.prefix_tree import PrefixTree
-from langchain_dsr.training.policy.vision import VISION_FAMILIES, Vision
+from langchain_dsr.training.policy.vision import VISION_FAMILIES
+
+_LIMITS = ("max_position_embeddings", "sliding_window", "attention_chunk_size")
 
 
 class Network:
@@ -37,14 +34,13 @@ class Network:
         self, name: str, config: Skill0Config, device: torch.device, weights: Path | None = None
     ) -> None:
         self.device = device
+        self.batch_tokens = config.batch_tokens or (512 if device.type == "cpu" else 4096)
         bf16 = pick_dtype(device) == torch.bfloat16 if config.bf16 is None else config.bf16
         self._dtype = torch.bfloat16 if bf16 else torch.float32
         # Small updates vanish in bfloat16, so weights that learn are kept in float32.
-        self._stored_dtype = self._dtype if config.lora_rank else torch.float32
+        stored = self._dtype if config.lora_rank else torch.float32
         source = str(weights) if weights and not config.lora_rank else name
-        self.model, self.tokenizer, self.vision = from_cache_or_hub(
-            name, lambda offline: self._load(name, source, offline)
-        )
+        self.model, self.tokenizer, self.vision = load_model(name, source, device, stored)
         if config.rendering and not self.vision:
             raise DSRError(
                 f"Rendering is on, but {name} is not a vision-language model of a family that "
@@ -52,15 +48,12 @@ class Network:
             )
         text = self.model.config.get_text_config()
         # A tree's mask has no window, so it is exact only as far as the window reaches.
-        limits = [getattr(text, key, None) for key in ("max_position_embeddings", "sliding_window")]
+        limits = [getattr(text, key, None) for key in _LIMITS]
         self.max_length: int = min(filter(None, limits), default=self.tokenizer.model_max_length)
         renamed = "cache" in inspect.signature(self.model.forward).parameters
         self._cache_argument = "cache" if renamed else "past_key_values"
         self._require_independent_branches(name)
-        self.adapter = self._make_trainable(config, weights)
-        for module in self.model.modules():
-            if isinstance(module, LoraLayer):  # or each keeps a float32 copy of its input
-                module.cast_input_dtype_enabled = False
+        self.adapter = make_trainable(self.model, config, weights)
 
     def parameters(self) -> dict[str, Tensor]:
         """The weights that learn, by name."""
@@ -73,7 +66,8 @@ class Network:
         mask = torch.zeros_like(hidden, dtype=self._dtype).masked_fill_(hidden, -torch.inf)
         positions = self.tensor(tree.positions[start:]).T  # (3, new nodes)
         three_axes = self.vision is not None and self.vision.position_axes == 3
-        with self.precision():
+        is_long = cache is None and len(tree) > 4 * self.batch_tokens
+        with self.precision(), self._recomputing() if is_long else nullcontext():
             return self.model(
                 inputs_embeds=self._embed(tree, start)[None],
                 attention_mask=mask[None, None],
@@ -99,6 +93,23 @@ class Network:
             self.model.save_pretrained(folder)
             self.tokenizer.save_pretrained(folder)
 
+    @contextmanager
+    def _recomputing(self) -> Iterator[None]:
+        """Keep only each layer's input for the backward pass, and compute the rest again.
+
+        transformers' own switch works only in training mode, which would turn dropout on.
+        """
+        layers: list[Any] = [
+            m for m in self.model.modules() if isinstance(m, GradientCheckpointingLayer)
+        ]
+        for layer in layers:
+            layer.forward = partial(checkpoint, layer.forward, use_reentrant=False)
+        try:
+            yield
+        finally:
+            for layer in layers:
+                del layer.forward
+
     def _embed(self, tree: PrefixTree, start: int) -> Tensor:
         tokens = self.tensor([max(token, 0) for token in tree.tokens[start:]])
         embeddings = self.model.get_input_embeddings()(tokens)
@@ -106,42 +117,6 @@ class Network:
             visual = torch.stack([patch.features()[patch.number] for patch in patches.values()])
             return embeddings.index_copy(0, self.tensor(list(patches)), visual.to(embeddings))
         return embeddings
-
-    def _load(self, name: str, source: str, offline: bool) -> tuple[Any, Any, Vision | None]:
-        options: dict[str, Any] = {"local_files_only": offline, "trust_remote_code": False}
-        family = VISION_FAMILIES.get(AutoConfig.from_pretrained(name, **options).model_type)
-        tokenizer = AutoTokenizer.from_pretrained(name, **options)
-        if not tokenizer.chat_template:
-            raise ValueError("it has no chat template, so it is not an instruction-tuned model")
-        auto: Any = AutoModelForImageTextToText if family else AutoModelForCausalLM
-        model = auto.from_pretrained(
-            source, dtype=self._stored_dtype, use_safetensors=True, **options
-        )
-        # Dropout stays off, or training would not see the probabilities that were sampled from.
-        model.to(self.device).eval()
-        if not family:
-            return model, tokenizer, None
-        processor = AutoImageProcessor.from_pretrained(name, **options)
-        return model, tokenizer, family(model, tokenizer, processor)
-
-    def _make_trainable(self, config: Skill0Config, weights: Path | None) -> Any:
-        """Only the language model learns, so an image needs encoding just once."""
-        decoder = self.model.get_decoder()
-        if not config.lora_rank:
-            self.model.requires_grad_(False)
-            decoder.requires_grad_(True)
-            self.model.get_output_embeddings().requires_grad_(True)
-            return None
-        if weights:
-            return PeftModel.from_pretrained(self.model, weights, is_trainable=True).eval()
-        linear = {m for m in decoder.modules() if type(m).__name__ in {"Linear", "Conv1D"}}
-        targets = [name for name, module in self.model.named_modules() if module in linear]
-        lora = LoraConfig(
-            r=config.lora_rank, lora_alpha=2 * config.lora_rank, target_modules=targets
-        )
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(config.seed)
-            return get_peft_model(self.model, lora).eval()
 
     @torch.no_grad()
     def _require_independent_branches(self, name: str) -> None:

@@ -21,11 +21,10 @@ class Policy:
         self.config = config
         self.network = Network(name, config, device, weights)
         self.prompter = Prompter(self.network, config)
-        self.batch_tokens = config.batch_tokens or (512 if device.type == "cpu" else 4096)
 
     def sampler(self) -> Sampler:
         """A sampler for the weights as they are now."""
-        return Sampler(self.network, self._is_finished, self.config.temperature, self.batch_tokens)
+        return Sampler(self.network, self.is_finished, self.config.temperature)
 
     def read(self, completion: Completion, reply_start: str = "") -> tuple[str, float | None]:
         """The action in a completion, and the compression that it chose, if any."""
@@ -35,7 +34,9 @@ class Policy:
         text = (reply_start + text).strip()
         return split_compression(text) if self.config.rendering else (text, None)
 
-    def _is_finished(self, tokens: list[int]) -> bool:
+    def is_finished(self, completion: Completion) -> bool:
+        """Whether it has ended its turn, reached a stop string, or used up its tokens."""
+        tokens = completion.tokens
         if tokens[-1] in self.prompter.ends or len(tokens) >= self.config.max_new_tokens:
             return True
         return any(stop in self.prompter.text(tokens) for stop in self.config.stop if stop)

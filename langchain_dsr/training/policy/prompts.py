@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from jinja2 import TemplateError
+
 from langchain_dsr.agent.prompt import SEPARATOR, format_skills
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, first_line
 from langchain_dsr.library import Skill
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.conversation import Conversation, Line, plain_turns
@@ -35,6 +37,8 @@ class Prompter:
         self._picture = lru_cache(maxsize=64)(self._draw)
         ends = network.model.generation_config.eos_token_id
         self.ends = {tokenizer.eos_token_id, *(ends if isinstance(ends, list) else [ends])}
+        self._anchor = self._encode("a")
+        self._has_system_turn = self._shows_system_turn()
 
     def prompt(
         self, conversation: Conversation, skills: Sequence[Skill] = (), compression: float = 1.0
@@ -51,7 +55,8 @@ class Prompter:
     def reply(self, prompt: Prompt, text: str) -> list[int]:
         """The tokens with which the model would say `text`, and end its turn."""
         chat: list[dict[str, Any]] = [{"role": "user", "content": "?"}]
-        answered = [*chat, {"role": "assistant", "content": self._inert(text)}]
+        text = self._inert(text)
+        answered = [*chat, {"role": "assistant", "content": text}]
         before, whole = self._template(chat), self._template(answered, open_reply=False)
         tokens = self._encode(whole[len(before) :] if whole.startswith(before) else text)
         end = next((n for n, token in enumerate(tokens) if token in self.ends), None)
@@ -60,8 +65,10 @@ class Prompter:
         return tokens
 
     def text(self, tokens: Sequence[int]) -> str:
-        """What the model wrote."""
-        return self._tokenizer.decode(list(tokens), skip_special_tokens=True)
+        """What the model wrote. At the start of a text, SentencePiece would drop a space."""
+        return self._tokenizer.decode(
+            [*self._anchor, *tokens], skip_special_tokens=True, clean_up_tokenization_spaces=False
+        ).partition("a")[2]
 
     def _chat(
         self, conversation: Conversation, skills: Sequence[Skill], compression: float
@@ -79,6 +86,9 @@ class Prompter:
             lines = [Line("user", f"{lines[0].text}\n\n{lines[-1].text}")]
         if rendering:
             lines[-1] = Line(lines[-1].role, f"{lines[-1].text}\n\n{COMPRESSION_REQUEST}")
+        if system and not self._has_system_turn:
+            lines[0] = Line(lines[0].role, SEPARATOR.join([*system, lines[0].text]))
+            system = []
         opening = [Line("system", SEPARATOR.join(system))] if system else []
         chat: list[dict[str, Any]] = [
             {"role": role, "content": self._inert(text)} for role, text in opening + lines
@@ -93,13 +103,27 @@ class Prompter:
         assert self._network.vision is not None
         return self._network.vision.look(render_context(lines, compression, self._config.rendering))
 
+    def _shows_system_turn(self) -> bool:
+        """Some templates refuse one, and some drop it, and the skills with it."""
+        chat = [{"role": "system", "content": "§§"}, {"role": "user", "content": "?"}]
+        try:
+            return "§§" in self._template(chat)
+        except DSRError:
+            return False
+
     def _template(self, chat: list[dict[str, Any]], *, open_reply: bool = True) -> str:
         if self._network.vision:  # their templates want content as a list of parts
             chat = [turn | {"content": _parts(turn["content"])} for turn in chat]
         # The whole reply is the action, so a model that could think aloud first is told not to.
-        return self._tokenizer.apply_chat_template(
-            chat, tokenize=False, add_generation_prompt=open_reply, enable_thinking=False
-        )
+        try:
+            return self._tokenizer.apply_chat_template(
+                chat, tokenize=False, add_generation_prompt=open_reply, enable_thinking=False
+            )
+        except TemplateError as error:
+            raise DSRError(
+                f"The model's chat template refuses the conversation: {first_line(error)}. "
+                "Begin it with a user's message, or use another model."
+            ) from error
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, add_special_tokens=False, verbose=False)
@@ -112,8 +136,9 @@ class Prompter:
         if prompt + reply > self._network.max_length:
             raise DSRError(
                 f"A prompt of {prompt:,} tokens and a reply of {reply:,} are past the model's "
-                f"length of {self._network.max_length:,}. Shorten the skills or the conversation, "
-                "lower max_new_tokens, or use a model with a longer context."
+                f"length of {self._network.max_length:,}. Use a model with a longer context, lower "
+                "max_new_tokens, or shorten the skills or the conversation (for traces, with "
+                "--history)."
             )
 
 

@@ -32,16 +32,12 @@ class Sampler:
     """Keeps its keys and values between calls, so it must not outlive a change of weights."""
 
     def __init__(
-        self,
-        network: Network,
-        is_finished: Callable[[list[int]], bool],
-        temperature: float,
-        batch_tokens: int,
+        self, network: Network, is_finished: Callable[[Completion], bool], temperature: float
     ) -> None:
         self._network = network
         self._is_finished = is_finished
         self._temperature = temperature
-        self._batch_tokens = 2 * batch_tokens  # nothing is kept for a backward pass
+        self._batch_tokens = 2 * network.batch_tokens  # nothing is kept for a backward pass
         self._tree, self._cache = PrefixTree(), DynamicCache()
 
     @torch.no_grad()
@@ -53,9 +49,21 @@ class Sampler:
             with self._network.precision():
                 self._decode([completions[index] for index in pack])
 
+    def _read(self, prompt: Prompt) -> int:
+        """Add all but the last token to the tree, and return the node that it follows.
+
+        A long prompt runs in parts, since a mask over all of it would be quadratic in size.
+        """
+        stem, node = prompt.tokens[:-1], ROOT
+        for start in range(0, len(stem), self._batch_tokens):
+            if node >= self._cache.get_seq_length():
+                self._network.logits(self._tree, [node], self._cache)
+            part = stem[start : start + self._batch_tokens]
+            node = self._tree.add(part, prompt.patches, after=node)[-1]
+        return node
+
     def _decode(self, live: list[Completion]) -> None:
-        stems = [self._tree.add(c.prompt.tokens[:-1], c.prompt.patches) or [ROOT] for c in live]
-        tips = [(stem[-1], c.prompt.tokens[-1]) for stem, c in zip(stems, live, strict=True)]
+        tips = [(self._read(c.prompt), c.prompt.tokens[-1]) for c in live]
         while live:
             # Completions that are alike so far take one node and one row of logits between them.
             rows = {tip: row for row, tip in enumerate(dict.fromkeys(tips))}
@@ -65,7 +73,7 @@ class Sampler:
             going = [
                 (c, (nodes[rows[tip]], c.tokens[-1]))
                 for c, tip in zip(live, tips, strict=True)
-                if not self._is_finished(c.tokens)
+                if not self._is_finished(c)
             ]
             live, tips = [c for c, _ in going], [tip for _, tip in going]
 
