@@ -1,13 +1,14 @@
 """`dsr train`."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-import yaml
 
 from langchain_dsr import training
+from langchain_dsr.cli.terminal import say
 from langchain_dsr.errors import DSRError
+from langchain_dsr.training.settings_file import read_settings
 
 
 def train(
@@ -29,6 +30,10 @@ def train(
         ),
     ] = None,
     updates: Annotated[int | None, typer.Option(help="Batches of rollouts to learn from.")] = None,
+    history: Annotated[
+        int | None,
+        typer.Option(help="Earlier turns to keep of a recorded conversation.", show_default="all"),
+    ] = None,
     render: Annotated[
         bool, typer.Option("--render", help="Feed skills and history as an image.")
     ] = False,
@@ -41,44 +46,19 @@ def train(
     if demo == (traces is not None):
         raise DSRError("Say what to learn from: either --traces DIR or --demo.")
     given = {"method": method, "updates": updates, "seed": seed}
-    settings = _read_settings(config) if config else {}
+    settings = read_settings(config) if config else {}
     settings |= {name: value for name, value in given.items() if value is not None}
     if render:
         settings["rendering"] = settings.get("rendering") or {}
     if traces:
         checked = training.Skill0Config(**settings)
-        problem = training.traces_problem(traces, seed=checked.seed)
+        problem = training.traces_problem(traces, history=history, seed=checked.seed)
     else:
         checked = training.demo_config(**settings)
         problem = training.demo_problem(checked.seed)
 
     trainer = training.Skill0Trainer(model or training.DEMO_MODEL, problem, out, checked)
     report = trainer.train()
-    if not trainer.is_main_process:
-        return
-    before, after = report.before, report.after
-    typer.echo(
-        f"Success without skills: {before.success_without_skills:.2f} before, "
-        f"{after.success_without_skills:.2f} after.\n"
-        f"Prompt tokens per step: {before.prompt_tokens_per_step:.0f} with skills, "
-        f"{after.prompt_tokens_per_step:.0f} without.\n"
-        f"Internalized {len(report.internalized)} of {len(problem.bank.skills)} skills. "
-        f"The checkpoint, the manifest and report.json are in {out}."
-    )
-
-
-def _read_settings(file: Path) -> dict[str, Any]:
-    try:
-        settings = yaml.safe_load(file.read_bytes()) or {}
-    except (OSError, yaml.YAMLError) as error:
-        raise DSRError(f"The settings in {file} cannot be read: {error}") from error
-    if not isinstance(settings, dict):
-        raise DSRError(f"{file} must hold settings by name, such as `learning_rate: 0.001`.")
-    return _plain_keys(settings)
-
-
-def _plain_keys(settings: dict[Any, Any]) -> dict[str, Any]:
-    return {
-        str(key).lower().replace("-", "_"): _plain_keys(value) if isinstance(value, dict) else value
-        for key, value in settings.items()
-    }
+    if trainer.is_main_process:
+        say(report.summary())
+        say(f"The checkpoint, the manifest and report.json are in {out}.")

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from langchain_dsr.errors import DSRError, suggest
 
@@ -107,3 +107,18 @@ class Skill0Config(_Options):
     device: str | None = None
     bf16: bool | None = None
     seed: int = 0
+
+    @field_validator("method", mode="before")
+    @classmethod
+    def _in_any_case(cls, method: Any) -> Any:
+        return str(method).lower()
+
+    @field_validator("stop", mode="before")
+    @classmethod
+    def _one_or_several(cls, stop: Any) -> Any:
+        return (stop,) if isinstance(stop, str) else stop
+
+    @field_validator("rendering", mode="before")
+    @classmethod
+    def _on_or_off(cls, rendering: Any) -> Any:
+        return {True: {}, False: None}[rendering] if isinstance(rendering, bool) else rendering

@@ -18,10 +18,13 @@ def check_problem(policy: Policy, problem: Problem, team: Team) -> None:
         episodes = [Episode(task, problem.bank.of(task)) for task in team.share(problem.tasks)]
         play(policy, problem.environment, episodes, dry_run=True)
         # Any other error may be a passing one, which training outlives.
-        if refused := next((e for e in episodes if isinstance(e.error, DSRError)), None):
+        if refused := [episode for episode in episodes if isinstance(episode.error, DSRError)]:
+            last = refused[-1]  # of a recorded conversation, about the longest
+            others = f", nor can {len(refused) - 1} more" if refused[1:] else ""
             raise DSRError(
-                f"The task {refused.task.instruction[:60]!r} cannot be trained on. {refused.error}"
-            ) from refused.error
+                f"The task {last.task.instruction[:60]!r} cannot be trained on{others}. "
+                f"{last.error}"
+            ) from last.error
         targets = (Target.of(d.conversation, d.reply) for d in team.share(problem.demonstrations))
         longest = max((len(target.completion(policy).tokens) for target in targets), default=0)
     if longest > policy.config.max_new_tokens:

@@ -55,3 +55,22 @@ class Report(BaseModel):
             ),
             internalized=[skill.id for skill in manifest.skills],
         )
+
+    def summary(self) -> str:
+        """A few lines for a person, with what to try if nothing came of the run."""
+        before, after = self.before, self.after
+        lines = [
+            f"Success without skills: {before.success_without_skills:.2f} before, "
+            f"{after.success_without_skills:.2f} after.",
+            f"Prompt tokens per step: {before.prompt_tokens_per_step:.0f} with skills, "
+            f"{after.prompt_tokens_per_step:.0f} without.",
+            f"Internalized {len(self.internalized)} of {len(before.skills)} skills.",
+        ]
+        if not self.internalized:
+            lines.append(
+                "With more updates, it may learn what it can do with skills."
+                if after.success_with_skills > after.success_without_skills
+                else f"Success with skills is no higher, at {after.success_with_skills:.2f}. "
+                "Try more tasks for each skill, more updates, or a larger model."
+            )
+        return "\n".join(lines)

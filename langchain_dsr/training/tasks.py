@@ -18,6 +18,7 @@ class Task(BaseModel):
         instruction: What the user asks.
         skills: The ids of the skills that suit it: `kitchen/heat` for `skills/kitchen/heat.md`.
         data: Whatever the environment needs, such as the answer. The policy never sees it.
+        excerpts: For a skill of which it gets only the opening, the number of characters.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -25,6 +26,8 @@ class Task(BaseModel):
     instruction: str
     skills: tuple[str, ...] = ()
     data: dict[str, Any] = Field(default_factory=dict)
+    # Not written when empty, which keeps the fingerprints of stored runs.
+    excerpts: dict[str, int] = Field(default_factory=dict, exclude_if=lambda value: not value)
 
 
 class Demonstration(NamedTuple):
@@ -50,10 +53,14 @@ class SkillBank:
     def __init__(self, library: Iterable[Skill], tasks: Iterable[Task]) -> None:
         self._library = {skill.id: skill for skill in library}
         self._general = [id_ for id_ in self._library if is_general(id_)]
-        self.skills = {skill.id: skill for task in tasks for skill in self.of(task)}
+        self.skills = {id_: self._library[id_] for task in tasks for id_ in self._ids(task)}
 
     def of(self, task: Task) -> list[Skill]:
-        """The general skills of the task's folders, and then its own."""
+        """The general skills of the task's folders, and then its own, as it is shown them."""
+        skills = [self._library[id_] for id_ in self._ids(task)]
+        return [s.model_copy(update={"body": s.body[: task.excerpts.get(s.id)]}) for s in skills]
+
+    def _ids(self, task: Task) -> list[str]:
         for id_ in task.skills:
             if id_ not in self._library:
                 raise DSRError(
@@ -62,4 +69,4 @@ class SkillBank:
                 )
         folders = {PurePosixPath(id_).parent for id_ in task.skills}
         general = [id_ for id_ in self._general if PurePosixPath(id_).parent in folders]
-        return [self._library[id_] for id_ in dict.fromkeys([*general, *task.skills])]
+        return list(dict.fromkeys([*general, *task.skills]))

@@ -23,7 +23,7 @@ from langchain_dsr.training import export_traces, traces_problem
 from langchain_dsr.training.conversation import write_reply
 from langchain_dsr.training.dataset import Decision, load_dataset
 from langchain_dsr.training.dataset.split import build_dataset
-from langchain_dsr.training.environments.recorded import agreement
+from langchain_dsr.training.environments.agreement import agreement
 
 
 def says(text):
@@ -61,14 +61,32 @@ def traces_of(*runs):
     return assemble(record for run in runs for record in run)
 
 
+def save(folder, runs):
+    folder.mkdir()
+    lines = [record.model_dump_json() + "\n" for run in runs for record in run]
+    (folder / "runs.jsonl").write_text("".join(lines), "utf-8")
+    return folder
+
+
+def turn(number, history=(), text="Do it well.", reply="Done."):
+    """A run of one call, after these earlier messages."""
+    run, task = {"run_id": str(uuid4())}, f"Request {number}"
+    prompt = [Message(role="system", content="Be good."), *history]
+    prompt.append(Message(role="user", content=task))
+    skills = [SkillUse(id="a", name="a", hash="a", text=text)]
+    return [
+        RunStart(task=task, **run),
+        ModelCall(messages=prompt, skills=skills, reply=says(reply), **run),
+        RunEnd(outcome="completed", **run),
+        Reward(reward=1, **run),
+    ]
+
+
 @pytest.fixture
 def traces(tmp_path):
     runs = [records(f"Task {skill}{n} é", skill) for skill in "ab" for n in range(5)]
     runs += [records("Failed", reward=0), records("Unscored", reward=None), records("Rare", "c")]
-    (tmp_path / "traces").mkdir()
-    lines = [record.model_dump_json() + "\n" for run in runs for record in run]
-    (tmp_path / "traces" / "runs.jsonl").write_text("".join(lines), "utf-8")
-    return tmp_path / "traces"
+    return save(tmp_path / "traces", runs)
 
 
 @pytest.fixture
@@ -101,7 +119,7 @@ def test_an_export_saved_by_a_windows_editor_reads_the_same(traces, tmp_path):
         file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes().replace(b"\n", b"\r\n\r\n"))
     assert load_dataset(tmp_path / "data") == dataset
     (tmp_path / "data" / "train.jsonl").write_text("{}")
-    with pytest.raises(DSRError, match=r"train\.jsonl:1"):
+    with pytest.raises(DSRError, match=r"train\.jsonl:1.*run_id: Field required"):
         load_dataset(tmp_path / "data")
 
 
@@ -191,6 +209,53 @@ def test_validation_takes_a_whole_run_to_be_right(traces):
         environment.reset(task)
         assert not environment.step(report).done
         assert environment.step(last).success == success
+
+
+def test_a_run_is_shown_as_much_of_a_skill_as_its_agent_was(tmp_path):
+    texts = {"Request 0": "# One\n\n# Two", "Request 1": "# One", "Request 2": "# One"}
+    runs = [turn(n, text=text) for n, text in enumerate(texts.values())]
+    export_traces(save(tmp_path / "traces", runs), tmp_path / "data")
+    problem = traces_problem(tmp_path / "data")
+    assert {t.instruction: problem.bank.of(t)[0].body for t in problem.tasks} == texts
+    assert problem.bank.skills["a"].content_hash == "a"
+
+
+def test_the_export_of_a_very_long_run_reads_back(tmp_path):
+    start, call, *end = turn(0, [says("word " * 200_000)])
+    traces = save(tmp_path / "traces", [[start, *[call] * 9, *end], turn(1)])
+    assert export_traces(traces, tmp_path / "data") == load_dataset(tmp_path / "data")
+
+
+def test_history_keeps_the_system_prompt_and_whole_turns():
+    roles = ["system", *["user", "assistant", "tool", "assistant"] * 3][:-1]
+    prompt = [Message(role=role, content=str(n)) for n, role in enumerate(roles)]
+    decision = Decision(prompt=prompt, reply=says(""))
+    for turns, first in ((0, 9), (1, 5), (2, 1), (99, 1)):
+        assert decision.recent(turns).prompt == [prompt[0], *prompt[first:]]
+
+
+def test_a_conversation_past_the_models_length_trains_with_less_history(dsr, tiny, tmp_path):
+    earlier = [Message(role="user", content="Go on."), says("word " * 100)]
+    traces = save(tmp_path / "traces", [turn(n, earlier * n) for n in range(6)])
+    (tmp_path / "s.json").write_text(toy_config(updates=1, warm_start_epochs=0).model_dump_json())
+    words = ["--traces", traces, "--out", tmp_path / "run", "--config", tmp_path / "s.json"]
+    with pytest.raises(DSRError, match=r"nor can 1 more.*--history"):
+        dsr("train", *words, "--model", tiny)
+    assert "Try more tasks" in dsr("train", *words, "--model", tiny, "--history", 1).output
+
+
+@pytest.mark.parametrize(
+    ("count", "reply", "warning"),
+    [
+        (3, "Done.", "1 of 1 skills have fewer than 5"),
+        (9, "word " * 60, "word for word"),
+        (9, "Ok", ""),
+    ],
+)
+def test_traces_that_will_hardly_teach_are_warned_of(tmp_path, caplog, count, reply, warning):
+    traces_problem(save(tmp_path / "traces", [turn(n, reply=reply) for n in range(count)]))
+    assert warning in caplog.text
+    assert len(caplog.records) == bool(warning)
 
 
 def test_export_and_train_on_the_command_line(dsr, traces, tiny, tmp_path):

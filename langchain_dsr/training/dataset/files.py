@@ -7,13 +7,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from pydantic import ValidationError
-
 from langchain_dsr.errors import DSRError
-from langchain_dsr.library.jsonl import numbered_lines
 from langchain_dsr.traces import read_traces
 from langchain_dsr.training.dataset.records import Dataset, Run
 from langchain_dsr.training.dataset.split import build_dataset
+from langchain_dsr.training.faults import cause_of
 
 INDEX_FILE = "dataset.json"
 _SIDES = ("train", "validation")
@@ -57,23 +55,29 @@ def load_dataset(path: str | os.PathLike[str], seed: int = 0) -> Dataset:
         return build_dataset(read_traces(folder), seed=seed)
     place: object = folder / INDEX_FILE
     try:
-        dataset = Dataset.model_validate_json((folder / INDEX_FILE).read_text("utf-8-sig"))
+        dataset = _read_index(folder)
         for side in _SIDES:
             place = file = folder / f"{side}.jsonl"
-            for number, line in numbered_lines(file):
-                place = f"{file}:{number}"
-                getattr(dataset, side).append(Run.model_validate_json(line))
+            # No limit on a line: that of a long run holds its history once for each decision.
+            with file.open(encoding="utf-8-sig") as lines:
+                for number, line in enumerate(lines, 1):
+                    place = f"{file}:{number}"
+                    if line.strip():
+                        getattr(dataset, side).append(Run.model_validate_json(line))
     except (OSError, ValueError) as error:
-        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise DSRError(
-            f"{place} cannot be read ({cause}). Run `dsr traces export` again."
+            f"{place} cannot be read ({cause_of(error)}). Run `dsr traces export` again."
         ) from error
     return dataset
 
 
+def _read_index(folder: Path) -> Dataset:
+    return Dataset.model_validate_json((folder / INDEX_FILE).read_text("utf-8-sig"))
+
+
 def _is_export(folder: Path) -> bool:
     try:
-        Dataset.model_validate_json((folder / INDEX_FILE).read_text("utf-8-sig"))
+        _read_index(folder)
     except (OSError, ValueError):
         return False
     return True

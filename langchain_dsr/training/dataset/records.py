@@ -1,6 +1,6 @@
 """What training keeps of a recorded run."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
@@ -31,6 +31,13 @@ class Decision(BaseModel):
     reply: Message
     is_report: bool = False
 
+    def recent(self, turns: int) -> Self:
+        """With the system prompt, the turn at hand, and only so many turns before it."""
+        starts = [at for at, message in enumerate(self.prompt) if message.role == "user"]
+        first = starts[-turns - 1] if len(starts) > turns + 1 else 0
+        kept = [m for at, m in enumerate(self.prompt) if at >= first or m.role == "system"]
+        return self.model_copy(update={"prompt": kept})
+
     def to_chat(self) -> dict[str, Any]:
         """A row in TRL's conversational prompt-completion format."""
         return {
@@ -41,11 +48,16 @@ class Decision(BaseModel):
 
 
 class Run(BaseModel):
-    """A successful run: its task, the ids of the skills that were loaded, and its decisions."""
+    """A successful run: its task, the ids of the skills that were loaded, and its decisions.
+
+    Attributes:
+        excerpts: How many characters it saw of each skill that other runs saw more of.
+    """
 
     run_id: str
     task: str
     skills: tuple[str, ...]
+    excerpts: dict[str, int] = {}
     decisions: list[Decision] = Field(min_length=1)
 
 
@@ -68,11 +80,11 @@ class Dataset(BaseModel):
     @property
     def groups(self) -> dict[str, dict[str, list[str]]]:
         """The run ids of each skill, on each side."""
-        sides = {"train": self.train, "validation": self.validation}
-        return {
-            skill.id: {
-                side: [run.run_id for run in runs if skill.id in run.skills]
-                for side, runs in sides.items()
-            }
-            for skill in self.skills
+        groups: dict[str, dict[str, list[str]]] = {
+            skill.id: {"train": [], "validation": []} for skill in self.skills
         }
+        for side, runs in (("train", self.train), ("validation", self.validation)):
+            for run in runs:
+                for id_ in run.skills:
+                    groups[id_][side].append(run.run_id)
+        return groups

@@ -26,7 +26,7 @@ def build_dataset(traces: Sequence[Trace], validation: float = 0.2, seed: int = 
     current = _newest_versions(traces)
     reasons = [_unusable(trace, current) for trace in traces]
     left_out = Counter(filter(None, reasons))
-    runs = [_run(trace) for trace, reason in zip(traces, reasons, strict=True) if not reason]
+    runs = [_run(trace, current) for trace, why in zip(traces, reasons, strict=True) if not why]
     if not runs:
         counts = ", ".join(f"{count} {reason}" for reason, count in left_out.items())
         raise DSRError(f"No run can be learnt from: {counts}. Record some that succeed.")
@@ -75,7 +75,7 @@ def _unusable(trace: Trace, current: Mapping[str, SkillUse]) -> str | None:
     return None if any(call.action for call in trace.calls) else "without a reply"
 
 
-def _run(trace: Trace) -> Run:
+def _run(trace: Trace, current: Mapping[str, SkillUse]) -> Run:
     acted = [(call, call.action) for call in trace.calls if call.action]
     used_tools = any(reply.tool_calls for _, reply in acted)
     decisions = [
@@ -87,8 +87,13 @@ def _run(trace: Trace) -> Run:
         )
         for call, reply in acted
     ]
-    skills = tuple(skill.id for skill in trace.skills)
-    return Run(run_id=trace.run_id, task=trace.task, skills=skills, decisions=decisions)
+    return Run(
+        run_id=trace.run_id,
+        task=trace.task,
+        skills=tuple(skill.id for skill in trace.skills),
+        excerpts={s.id: len(s.text) for s in trace.skills if len(s.text) < len(current[s.id].text)},
+        decisions=decisions,
+    )
 
 
 def _key(run: Run) -> str:
