@@ -18,7 +18,7 @@ from benchmarks.agent_setup import difference, library_arguments, real_tokens
 from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
 from langchain_dsr.agent import LoadedSkill
-from langchain_dsr.agent.budget import Budget, Slot, visible
+from langchain_dsr.agent.budget import Budget, Slot
 from langchain_dsr.agent.packer import Packer
 from langchain_dsr.agent.prompt import instructions
 from langchain_dsr.agent.tokens import estimate_tokens
@@ -47,7 +47,7 @@ def top_k(skills: Sequence[Skill], max_tokens: int) -> list[LoadedSkill]:
     for slot in slots:
         fits = packer.budget.whole(slot).tokens <= packer.room
         packer.add([slot]) if fits else packer.mention(slot, limit=0)
-    return visible(packer.finish([]))
+    return packer.budget.visible(packer.finish([]))
 
 
 def reach(loaded: list[LoadedSkill], gold: dict[str, Skill]) -> list[float]:
@@ -60,7 +60,7 @@ def reach(loaded: list[LoadedSkill], gold: dict[str, Skill]) -> list[float]:
 
 
 def rows(retriever: Any, path: Path, used: list[float]) -> Iterator[list[object]]:
-    nodes = {size: SkillLoaderNode(retriever, max_tokens=size) for size in BUDGETS}
+    nodes = {size: SkillLoaderNode(retriever, max_tokens=size, tools=True) for size in BUDGETS}
     shares = defaultdict(list)
     for query in load_queries(path):
         best = retriever.rank(query.query, filter=None).skills[: retriever.k]

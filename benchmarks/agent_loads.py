@@ -51,7 +51,7 @@ def share(flags: list[bool]) -> str:
 
 
 def measure(retriever: DSRRetriever, suited: list[Query], unsuited: list[str]) -> tuple[list, list]:
-    node = SkillLoaderNode(retriever)
+    node = SkillLoaderNode(retriever, tools=True)
 
     def turn(text: str, before: dict | None = None) -> dict:
         messages = [*before["messages"], ("ai", "Done."), text] if before else [text]

@@ -4,13 +4,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from textwrap import shorten
 
-from langchain_dsr.agent.prompt import (
-    LoadedSkill,
-    Reason,
-    Shown,
-    instructions,
-    wrap,
-)
+from langchain_dsr.agent.prompt import LoadedSkill, Reason, Shown, instructions, wrap
 from langchain_dsr.agent.sections import MAX_CHARS_A_TOKEN, last_that_fits, section_ends
 from langchain_dsr.library import Skill
 
@@ -32,6 +26,7 @@ class Slot:
 
     Attributes:
         idle: Requests since one last called for it.
+        spare: It is only listed, however much room there is, since others serve the request.
     """
 
     skill: Skill
@@ -39,19 +34,7 @@ class Slot:
     scores: dict[str, float] = field(default_factory=dict)
     idle: int = 0
     part: Part = Part()
-
-    def view(self, shown: Shown, chars: int) -> LoadedSkill:
-        """The skill with this much of its text."""
-        skill = self.skill
-        return LoadedSkill(
-            id=skill.id,
-            name=skill.name,
-            hash=skill.content_hash,
-            text=listing(skill) if shown == "listed" else instructions(skill)[:chars],
-            shown=shown,
-            reason=self.reason,
-            scores=self.scores,
-        )
+    spare: bool = False
 
 
 def listing(skill: Skill) -> str:
@@ -60,18 +43,23 @@ def listing(skill: Skill) -> str:
     return short if short != "..." else skill.description[:LISTING_CHARS]  # text without spaces
 
 
-def visible(slots: Iterable[Slot]) -> list[LoadedSkill]:
-    """What the model sees of these slots."""
-    return [slot.view(slot.part.shown, slot.part.chars) for slot in slots if slot.part.shown]
-
-
 @dataclass(frozen=True)
 class Budget:
-    """The most that the skills in one prompt may cost, wrapper included."""
+    """The most that the skills in one prompt may cost, wrapper included.
+
+    Attributes:
+        internalized: The hashes of the skills that the model has learnt.
+        tools: Whether the model can fetch what the prompt leaves out.
+    """
 
     max_tokens: int
     count: Callable[[str], int]
     internalized: frozenset[str] = frozenset()
+    tools: bool = True
+
+    def visible(self, slots: Iterable[Slot]) -> list[LoadedSkill]:
+        """What the model sees of these slots."""
+        return [self._view(s, s.part.shown, s.part.chars) for s in slots if s.part.shown]
 
     def is_known(self, slot: Slot) -> bool:
         """Whether the model has learnt this text. One that is called by name is still shown."""
@@ -103,4 +91,17 @@ class Budget:
         return listed if listed.tokens <= limit else Part()
 
     def _measure(self, slot: Slot, shown: Shown, chars: int) -> Part:
-        return Part(shown, chars, self.count(wrap(slot.view(shown, chars))))
+        return Part(shown, chars, self.count(wrap(self._view(slot, shown, chars))))
+
+    def _view(self, slot: Slot, shown: Shown, chars: int) -> LoadedSkill:
+        skill = slot.skill
+        return LoadedSkill(
+            id=skill.id,
+            name=skill.name,
+            hash=skill.content_hash,
+            text=listing(skill) if shown == "listed" else instructions(skill)[:chars],
+            shown=shown,
+            reason=slot.reason,
+            scores=slot.scores,
+            tools=self.tools,
+        )

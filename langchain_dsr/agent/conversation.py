@@ -11,6 +11,7 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert
 from langchain_dsr.agent.prompt import LOAD_TOOL
 
 MAX_QUERY_CHARS = 20_000
+SHORT_WORDS = 15  # a message of no more may lean on the conversation for its meaning
 
 _COMMANDS = re.compile(r"\s*((?:/\w[\w.:/-]*(?:\s+|$)){0,8})")
 _LAST_QUESTION = re.compile(r"[^.!?\n。？]*[?？]\W*$")
@@ -45,6 +46,7 @@ class Request:
     commands: tuple[str, ...] = ()
     after_commands: str = ""
     follows_up: bool = False
+    is_short: bool = False
 
 
 def request_key(message: BaseMessage) -> str:
@@ -98,9 +100,10 @@ def _read(text: str, reply_before: str) -> Request:
         # A yes takes up whatever the assistant has just offered.
         agrees = words and re.fullmatch(_YES, words[0])
         offer = _LAST_QUESTION.search(reply_before[-300:]) if agrees else None
-        return Request(offer[0].strip() if offer else "", follows_up=True)
+        return Request(offer[0].strip() if offer else "", follows_up=True, is_short=True)
     is_brief = len(words) <= 2 and len(text.encode(errors="replace")) <= 32
-    return Request(text, commands, rest, is_brief or (len(words) <= 15 and _points_back(text)))
+    is_short = len(words) <= SHORT_WORDS
+    return Request(text, commands, rest, is_brief or (is_short and _points_back(text)), is_short)
 
 
 def _points_back(text: str) -> bool:

@@ -11,19 +11,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any, NamedTuple, TypedDict
 
 from langchain_dsr.agent import conversation
-from langchain_dsr.agent.budget import Budget, Slot, visible
+from langchain_dsr.agent.budget import Budget, Slot
 from langchain_dsr.agent.manifest import SkillManifest
 from langchain_dsr.agent.prompt import LoadedSkill
-from langchain_dsr.agent.scope import (
-    FilterSource,
-    Scope,
-    as_names,
-    current_scope,
-    refuse_lost_filter,
-)
+from langchain_dsr.agent.scope import FilterSource, Scope, as_names, current_scope, note_filter
 from langchain_dsr.agent.state import WorkingSet, recall, to_held, to_slot
 from langchain_dsr.agent.tokens import estimate_tokens
-from langchain_dsr.agent.turns import SUITED, Turn, advance, loading
+from langchain_dsr.agent.turns import SUITED, Turn, loading
+from langchain_dsr.agent.working_set import advance
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.library import compile_filter
 
@@ -47,6 +42,7 @@ class LoaderOptions(TypedDict, total=False):
         internalized: A `SkillManifest`, its file or its checkpoint's folder. Its skills are not
             loaded while their text is unchanged.
         count_tokens: Your model's own count. The default is an estimate that errs high.
+        tools: Whether the model gets the tools that search for skills, load one and read on.
     """
 
     max_tokens: int
@@ -54,6 +50,7 @@ class LoaderOptions(TypedDict, total=False):
     filter: FilterSource
     internalized: SkillManifest | str | os.PathLike[str] | None
     count_tokens: Callable[[str], int]
+    tools: bool
 
 
 class Loaded(NamedTuple):
@@ -79,6 +76,7 @@ class SkillLoader:
         filter: FilterSource = None,
         internalized: SkillManifest | str | os.PathLike[str] | None = None,
         count_tokens: Callable[[str], int] = estimate_tokens,
+        tools: bool = True,
         **unknown: object,
     ) -> None:
         for name in unknown:
@@ -100,17 +98,16 @@ class SkillLoader:
 
         self.retriever = retriever
         self.filter = filter
-        self.budget = Budget(max_tokens, lru_cache(256)(count_tokens), known)
+        self.budget = Budget(max_tokens, lru_cache(256)(count_tokens), known, tools)
         self._pins = [
             retriever.get_skill(name, filter=fixed_filter).id for name in as_names(pinned)
         ]
-        self._settings = _digest(max_tokens, self._pins, sorted(known))
+        self._settings = _digest(max_tokens, self._pins, sorted(known), tools)
 
     def load(self, state: Mapping[str, Any], messages: Sequence[Any]) -> Loaded:
         """Return the skills for this state. A failure is logged, and the agent goes on."""
-        refuse_lost_filter(state, messages)
+        before = note_filter(recall(state), messages)
         scope = current_scope(self.filter)
-        before = recall(state)
         try:
             return self._load(before, messages, scope)
         except PinError:
@@ -134,11 +131,9 @@ class SkillLoader:
             "filter": _digest(scope.filter),
             "settings": _digest(self._settings, scope.pins),
         }
-        if scope.narrowed or "narrowed" in before:
-            now["narrowed"] = scope.narrowed
         fetched = conversation.just_loaded(messages)
         if now == before and not fetched:
-            return Loaded(visible(slots), before)
+            return Loaded(self.budget.visible(slots), before)
 
         pins = self._pinned(scope)
         turns: list[Turn] = []
@@ -153,7 +148,7 @@ class SkillLoader:
         for turn in turns or [Turn()]:
             slots = advance(slots, pins, turn, self.budget, self.retriever)
         now["held"] = [to_held(slot) for slot in slots]
-        return Loaded(visible(slots), now)
+        return Loaded(self.budget.visible(slots), now)
 
     def _pinned(self, scope: Scope) -> list[Slot]:
         own = self.retriever.get_skills(self._pins, filter=scope.filter)
@@ -180,7 +175,7 @@ class SkillLoader:
             except Exception:
                 logger.exception("Routing failed; the agent goes on with the skills that it has.")
                 return [Turn(named), *turns], False
-            turns.insert(0, Turn(named, suited, request.follows_up))
+            turns.insert(0, Turn(named, suited, request))
             if turns[0].starts_topic:
                 break
         return turns, True

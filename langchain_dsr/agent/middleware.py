@@ -15,13 +15,14 @@ from langchain.agents.middleware.types import (
     ToolCallRequest,
 )
 from langchain_core.messages import SystemMessage
+from langgraph.runtime import Runtime
 from langgraph.types import Command, TracePolicy, omit_payload
 
 from langchain_dsr.agent.deep import SLOT_NAME, in_skills_slot
 from langchain_dsr.agent.loader import Loaded, LoaderOptions, SkillLoader
 from langchain_dsr.agent.prompt import SEPARATOR, format_skills, showing
-from langchain_dsr.agent.scope import refuse_lost_filter
-from langchain_dsr.agent.state import MiddlewareState
+from langchain_dsr.agent.scope import note_filter, refuse_lost_filter
+from langchain_dsr.agent.state import MiddlewareState, recall
 from langchain_dsr.agent.tools import skill_tools
 
 if TYPE_CHECKING:
@@ -37,9 +38,7 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
 
     Args:
         retriever: The library to load from. Its `k` is the most skills that are routed.
-        tools: Pass False for a model that cannot call tools.
-        **options: `max_tokens`, `pinned`, `filter`, `internalized` and `count_tokens`; see
-            `LoaderOptions`.
+        **options: See `LoaderOptions`. Pass `tools=False` for a model that cannot call tools.
     """
 
     state_schema = MiddlewareState
@@ -48,16 +47,20 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
     def __new__(cls, *args: Any, **kwargs: Any) -> Self:
         return object.__new__(in_skills_slot(cls))
 
-    def __init__(
-        self, retriever: DSRRetriever, *, tools: bool = True, **options: Unpack[LoaderOptions]
-    ) -> None:
+    def __init__(self, retriever: DSRRetriever, **options: Unpack[LoaderOptions]) -> None:
         self._loader = SkillLoader(retriever, **options)
-        self.tools = skill_tools(self._loader) if tools else []
+        self.tools = skill_tools(self._loader) if self._loader.budget.tools else []
 
     @property
     def name(self) -> str:
         """The name by which deepagents lets it replace its own catalog of skills."""
         return SLOT_NAME
+
+    def before_agent(self, state: MiddlewareState, runtime: Runtime[Any]) -> dict[str, Any] | None:
+        """Store that the request has a filter now: a model call that fails stores nothing."""
+        stored = recall(state)
+        noted = note_filter(stored, state["messages"])
+        return None if noted == stored else {"skill_set": noted}
 
     def wrap_model_call(
         self, request: ModelRequest[Any], handler: Callable[[ModelRequest[Any]], ModelResponse[Any]]
@@ -79,7 +82,7 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[..., T]) -> T:
         """A resume begins with a tool, which may be a subagent that would route unfiltered."""
-        refuse_lost_filter(request.state, request.state["messages"])
+        refuse_lost_filter(recall(request.state))
         return handler(request)
 
     async def awrap_tool_call(
@@ -89,6 +92,7 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
         return await self.wrap_tool_call(request, handler)
 
     def _load(self, request: ModelRequest[Any]) -> Loaded:
+        refuse_lost_filter(recall(request.state))  # also when a resume adds a user's message
         # The state's messages, because other middleware may have trimmed the request's.
         return self._loader.load(request.state, request.state["messages"])
 

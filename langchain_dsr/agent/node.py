@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
 from langchain_core.messages import HumanMessage
+from langchain_core.tools import BaseTool
 
 from langchain_dsr.agent.loader import LoaderOptions, SkillLoader
 from langchain_dsr.agent.state import as_mapping
@@ -25,11 +27,7 @@ class SkillLoaderNode:
     Args:
         retriever: The library to load from. Its `k` is the most skills that are routed.
         request: Reads the request from the state, for a graph that keeps no `messages`.
-        **options: `max_tokens`, `pinned`, `filter`, `internalized` and `count_tokens`; see
-            `LoaderOptions`.
-
-    Attributes:
-        tools: Search, load and read, for a `ToolNode` that leads back to this node.
+        **options: See `LoaderOptions`. Pass `tools=True` if you bind `tools` to the model.
     """
 
     def __init__(
@@ -39,9 +37,15 @@ class SkillLoaderNode:
         request: Callable[[Any], str] | None = None,
         **options: Unpack[LoaderOptions],
     ) -> None:
-        self._loader = SkillLoader(retriever, **options)
+        self._loader = SkillLoader(retriever, **LoaderOptions(tools=False) | options)
         self._request = request
-        self.tools = skill_tools(self._loader)
+
+    @cached_property
+    def tools(self) -> list[BaseTool]:
+        """Search, load and read, for a `ToolNode` that leads back to this node."""
+        if not self._loader.budget.tools:
+            raise DSRError("This node tells the model of no tools. Build it with tools=True.")
+        return skill_tools(self._loader)
 
     def __call__(self, state: Any) -> dict[str, Any]:
         """Return the update to the state."""

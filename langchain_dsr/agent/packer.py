@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from langchain_dsr.agent.budget import Budget, Part, Slot, visible
+from langchain_dsr.agent.budget import Budget, Part, Slot
 from langchain_dsr.agent.prompt import CLOSING, OPENING, SEPARATOR, format_skills
 
 
@@ -23,6 +23,10 @@ class Packer:
                 limit = needs if needs <= self.room else max(slot.part.tokens, share)
                 self._enter(slot, self.budget.largest(slot, min(limit, self.room)))
 
+    def try_out(self, slot: Slot) -> None:
+        """Give a skill that may not be wanted no more than a third of the room."""
+        self._enter(slot, self.budget.largest(slot, self.room // 3))
+
     def restore(self, slots: Iterable[Slot]) -> None:
         """Give each what it had before. When room is short, first see that all stay listed."""
         before = [(slot, slot.part.tokens) for slot in slots if slot.skill.id not in self.slots]
@@ -34,11 +38,12 @@ class Packer:
     def mention(self, slot: Slot, limit: int) -> None:
         """List a skill, if `limit` and the room allow."""
         part = min(self.budget.whole(slot), self.budget.listed(slot), key=lambda part: part.tokens)
-        self._enter(slot, part if part.tokens <= min(limit, self.room) else Part())
+        is_useless = slot.spare and not self.budget.tools  # the model could never load it
+        self._enter(slot, Part() if is_useless or part.tokens > min(limit, self.room) else part)
 
     def enlarge(self, slot: Slot, limit: int) -> None:
         """Show as much of a skill as `limit` and the room allow."""
-        if slot.part.shown != "whole" and limit > slot.part.tokens:
+        if not slot.spare and slot.part.shown != "whole" and limit > slot.part.tokens:
             self.room += slot.part.tokens
             self._enter(slot, self.budget.largest(slot, min(limit, self.room)))
 
@@ -49,7 +54,7 @@ class Packer:
         ids = dict.fromkeys([*(slot.skill.id for slot in earlier), *self.slots])
         ordered = [self.slots[id_] for id_ in ids if id_ in self.slots]
         for slot in reversed(self.slots.values()):  # a tokenizer may count more than the parts
-            text = SEPARATOR + format_skills(visible(ordered))
+            text = SEPARATOR + format_skills(self.budget.visible(ordered))
             if self.budget.count(text) <= self.budget.max_tokens:
                 break
             slot.part = Part()

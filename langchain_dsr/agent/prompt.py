@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from html import escape
-from typing import Any, Literal, Protocol, TypedDict
+from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 from langchain_dsr.library import Skill
 
@@ -34,6 +34,7 @@ class LoadedSkill(TypedDict):
         reason: `pinned` by the developer, `asked` for with /name, `loaded` by the model's tool
             call, or `routed`.
         scores: The router's `quality` and `relevance`, when it was routed.
+        tools: Whether the model has the tools that fetch the rest.
     """
 
     id: str
@@ -43,6 +44,7 @@ class LoadedSkill(TypedDict):
     shown: Shown
     reason: Reason
     scores: dict[str, float]
+    tools: NotRequired[bool]
 
 
 class _StateObject(Protocol):
@@ -86,10 +88,9 @@ def wrap(skill: LoadedSkill) -> str:
     attributes = {"id": skill["id"]}
     if skill["name"] != skill["id"].rpartition("/")[2]:
         attributes["name"] = skill["name"]
-    if skill["shown"] == "cut":
-        attributes["rest"] = read_on(len(skill["text"]))
-    elif skill["shown"] == "listed":
-        attributes["rest"] = LOAD_TOOL
+    if skill["shown"] != "whole":
+        call = read_on(len(skill["text"])) if skill["shown"] == "cut" else LOAD_TOOL
+        attributes["rest"] = call if skill.get("tools", True) else "not shown"
     return element(skill["text"], attributes)
 
 

@@ -1,7 +1,7 @@
 """What a thread remembers of its skills: ids, hashes and sizes, and no text."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, NotRequired, TypedDict, TypeVar
+from typing import Annotated, Any, NotRequired, TypedDict, TypeVar, cast
 
 from langchain.agents.middleware.types import AgentState, PrivateStateAttr
 from langgraph.graph import MessagesState
@@ -26,6 +26,7 @@ class Held(TypedDict):
     shown: Shown | None
     chars: int
     tokens: int
+    spare: NotRequired[bool]
 
 
 class WorkingSet(TypedDict):
@@ -34,7 +35,7 @@ class WorkingSet(TypedDict):
     Attributes:
         seen: The last request that was read.
         routed: The last that was routed; behind `seen` after a failure, so the next turn retries.
-        narrowed: That request came with a `skill_filter`.
+        filtered: The request under way, if it came with a `skill_filter`.
     """
 
     version: int
@@ -43,7 +44,7 @@ class WorkingSet(TypedDict):
     routed: str | None
     filter: str
     settings: str
-    narrowed: NotRequired[bool]
+    filtered: str | None
 
 
 def _latest(old: T, new: T) -> T:
@@ -76,10 +77,14 @@ def as_mapping(state: Any) -> Mapping[str, Any]:
 
 def recall(state: Mapping[str, Any]) -> WorkingSet:
     """A thread's working set. One from a later release is rebuilt from the conversation."""
-    stored: WorkingSet | None = state.get("skill_set")
-    if stored and stored.get("version") == VERSION:
-        return stored
-    return WorkingSet(version=VERSION, held=[], seen=None, routed=None, filter="", settings="")
+    stored: Any = state.get("skill_set") or {}
+    if stored.get("version") != VERSION:
+        return WorkingSet(
+            version=VERSION, held=[], seen=None, routed=None, filter="", settings="", filtered=None
+        )
+    # Earlier checkpoints have a flag for the request in `seen`.
+    filtered = stored["seen"] if stored.get("narrowed") else None
+    return cast(WorkingSet, {"filtered": filtered} | stored)
 
 
 def to_held(slot: Slot) -> Held:
@@ -93,10 +98,11 @@ def to_held(slot: Slot) -> Held:
         shown=slot.part.shown,
         chars=slot.part.chars,
         tokens=slot.part.tokens,
+        spare=slot.spare,
     )
 
 
 def to_slot(held: Held, skill: Skill) -> Slot:
     """Put today's text back."""
     part = Part(held["shown"], held["chars"], held["tokens"])
-    return Slot(skill, held["reason"], held["scores"], held["idle"], part)
+    return Slot(skill, held["reason"], held["scores"], held["idle"], part, held.get("spare", False))

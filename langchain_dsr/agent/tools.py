@@ -24,7 +24,8 @@ from langchain_dsr.agent.prompt import (
 from langchain_dsr.agent.scope import Scope, current_scope, refuse_lost_filter
 from langchain_dsr.agent.sections import MAX_CHARS_A_TOKEN, last_that_fits, section_ends
 from langchain_dsr.agent.state import as_mapping, recall
-from langchain_dsr.agent.turns import advance, loading
+from langchain_dsr.agent.turns import loading
+from langchain_dsr.agent.working_set import advance
 from langchain_dsr.errors import DSRError
 from langchain_dsr.library import Skill
 from langchain_dsr.library.skill import SKILL_FILE
@@ -43,9 +44,9 @@ def skill_tools(loader: SkillLoader) -> list[BaseTool]:
     retriever = loader.retriever
 
     def context(runtime: ToolRuntime[Any, Any]) -> tuple[Scope, list[Slot]]:
-        state, scope = as_mapping(runtime.state), current_scope(loader.filter)
-        refuse_lost_filter(state, state.get("messages", ()))
-        return scope, loader.held(recall(state), scope)
+        stored, scope = recall(as_mapping(runtime.state)), current_scope(loader.filter)
+        refuse_lost_filter(stored)
+        return scope, loader.held(stored, scope)
 
     def find(name: str, scope: Scope, held: list[Slot]) -> Skill:
         own = [slot.skill for slot in held if name in (slot.skill.id, slot.skill.name)]

@@ -33,6 +33,7 @@ class SkillUse(BaseModel):
     shown: Shown = "whole"
     reason: Reason = "routed"
     scores: dict[str, float] = {}
+    tools: bool = True
 
 
 class Place(BaseModel):

@@ -96,7 +96,7 @@ def middleware_agent(model, retriever, checkpointer, tools=(), **options):
 
 
 def node_agent(model, retriever, checkpointer, tools=(), **options):
-    node = SkillLoaderNode(retriever, **options)
+    node = SkillLoaderNode(retriever, tools=True, **options)
     tools = [*node.tools, *tools]
 
     def answer(state):

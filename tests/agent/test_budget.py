@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 from langchain_dsr.agent import format_skills
-from langchain_dsr.agent.budget import Budget, Slot, visible
+from langchain_dsr.agent.budget import Budget, Slot
 from langchain_dsr.agent.packer import Packer
 from langchain_dsr.agent.prompt import SEPARATOR
 from langchain_dsr.agent.sections import section_ends
@@ -32,7 +32,7 @@ def test_the_budget_holds_for_any_skills_and_any_counter(texts, first, second, c
         packer = Packer(Budget(limit, count))
         fill(packer, slots)
         slots = packer.finish(slots)
-        text = format_skills(visible(slots))
+        text = format_skills(packer.budget.visible(slots))
         assert not text or count(SEPARATOR + text) <= limit
         for slot in slots:
             if slot.part.shown == "cut":

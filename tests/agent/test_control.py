@@ -214,6 +214,47 @@ def test_a_resume_cannot_lose_the_filter_by_oversight(chat, model, again, expect
     assert talk.say(DOCKER) == ["docker"]  # a new request is free to have no filter
 
 
+@pytest.mark.parametrize("library_fails", [False, True])
+def test_a_retry_of_the_first_call_cannot_lose_the_filter(
+    chat, model, retriever, monkeypatch, library_fails
+):
+    talk, thread = chat(), {"thread_id": "1"}
+    with monkeypatch.context() as patch, pytest.raises(TimeoutError):
+        if library_fails:
+            patch.setattr(type(retriever), "get_skills", lambda *args, **options: 1 / 0)
+        talk.say(DOCKER, TimeoutError(), skill_filter=TENANT_A)
+    with pytest.raises(DSRError, match="skill_filter"):
+        talk.agent.invoke({"messages": []}, {"configurable": thread})
+    talk.agent.invoke(None, {"configurable": thread | {"skill_filter": TENANT_A}})
+    assert [model.skills(call) for call in range(len(model.prompts))] == [[], []]
+
+
+@pytest.mark.parametrize("retry", [None, Command(update={"messages": [("user", DOCKER)]})])
+def test_the_middleware_refuses_a_retry_without_the_filter(model, retriever, retry):
+    agent = create_agent(model, middleware=[DSRMiddleware(retriever)], checkpointer=InMemorySaver())
+    model.script.append(TimeoutError())
+    thread = {"thread_id": "1"}
+    with pytest.raises(TimeoutError):
+        agent.invoke({"messages": DOCKER}, {"configurable": thread | {"skill_filter": TENANT_A}})
+    with pytest.raises(DSRError, match="skill_filter"):
+        agent.invoke(retry, {"configurable": thread})
+
+
+def test_a_checkpoint_of_the_first_format_keeps_its_skills_and_its_guard(retriever):
+    node = SkillLoaderNode(retriever)
+    state = {"messages": [CSV]} | node({"messages": [CSV]})
+    del state["skill_set"]["filtered"], state["skill_set"]["held"][0]["spare"]
+    assert node(state)["skills"] == state["skills"]
+    state["skill_set"]["narrowed"] = True
+    with pytest.raises(DSRError, match="skill_filter"):
+        node(state)
+
+
+def test_a_node_offers_tools_only_when_told_to(retriever):
+    with pytest.raises(DSRError, match="tools=True"):
+        _ = SkillLoaderNode(retriever).tools
+
+
 def test_no_subagent_starts_in_a_resume_that_lost_the_filter(model, retriever):
     from deepagents import create_deep_agent
 

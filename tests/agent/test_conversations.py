@@ -1,6 +1,7 @@
-"""Rules that hold at every step of random conversations over skills of every size."""
+"""Conversations over the bundled skills, which are of every size and overlap."""
 
 import random
+from dataclasses import replace
 from functools import cache
 
 import pytest
@@ -27,12 +28,71 @@ def retriever(tmp_path_factory):
     return retriever
 
 
+def converse(node, *requests):
+    """Each turn's skills, as {id: shown}."""
+    state = {"messages": []}
+    for request in requests:
+        state["messages"] += [request, AIMessage("Done.")]
+        state.update(node(state))
+        yield {skill["id"]: skill["shown"] for skill in state["skills"]}
+
+
+def test_of_skills_for_one_need_one_is_loaded_and_the_others_are_listed(retriever):
+    request = "Clean up this messy CSV file"
+    (listing,) = converse(SkillLoaderNode(retriever, tools=True), request)
+    (alone,) = converse(SkillLoaderNode(retriever), request)
+    assert list(listing.values()) == ["whole", "listed", "listed"]
+    assert list(alone.items()) == list(listing.items())[:1]
+
+
+def test_one_need_put_in_many_ways_never_gathers_skills(retriever):
+    requests = [
+        "Clean up this messy CSV file",
+        "Clean it with pandas instead",
+        "Fix the broken quoting in that CSV too",
+    ]
+    turns = list(converse(SkillLoaderNode(retriever), *requests))
+    assert [len(turn) for turn in turns] == [1, 1, 1]
+    assert "csv-cleanup-pandas" in turns[1]
+
+
+def test_two_needs_get_a_skill_each(retriever):
+    request = "Clean this messy CSV file. Then plot revenue by month as a chart."
+    (turn,) = converse(SkillLoaderNode(retriever), request)
+    assert sorted("csv" in id_ for id_ in turn) == [False, True]
+    assert turn["plot-charts"] == "whole"
+
+
+def test_remarks_on_the_topic_keep_its_skill(retriever):
+    remarks = ["The base layer is huge", "Who is the user?", "Secrets leak", "Where is the cache?"]
+    request = "Write a Dockerfile for my web service"
+    for turn in converse(SkillLoaderNode(retriever), request, *remarks):
+        assert turn["docker-images"] == "whole"
+
+
+@pytest.mark.parametrize(("size", "topic_stays"), [(25, False), (20_000, True)])
+def test_a_fair_match_ends_a_topic_only_in_a_small_library(retriever, size, topic_stays):
+    class FairMatches:
+        __getattr__ = retriever.__getattribute__
+
+        def rank(self, query, **options):
+            ranking = retriever.rank(query, **options)
+            stages = ranking.stages | {"relevance": ranking.relevance.clip(max=0.85)}
+            return replace(ranking, searched=size, stages=stages)
+
+    requests = "Write a Dockerfile for my web service", "Plot revenue as a bar chart"
+    _, turn = converse(SkillLoaderNode(FairMatches()), *requests)
+    assert "plot-charts" in turn
+    assert ("docker-images" in turn) == topic_stays
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_the_rules_of_the_working_set(retriever, seed):
     rng = random.Random(seed)
     ids = [skill.id for skill in load_library(bundled_skills()).skills]
     budget = rng.choice([60, 300, 700, 1200, 2500, 8000])
-    node = SkillLoaderNode(retriever, max_tokens=budget, pinned=rng.sample(ids, seed % 3))
+    pins = rng.sample(ids, seed % 3)
+    node = SkillLoaderNode(retriever, max_tokens=budget, pinned=pins, tools=seed % 2 == 0)
     state = {"messages": []}
 
     def step(*messages):

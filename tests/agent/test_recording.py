@@ -90,6 +90,16 @@ def test_skills_that_a_node_lays_out_itself_are_separated(model, retriever, reco
     assert call.prompt([])[0].content == "Notes:  Task: tidy"
 
 
+@pytest.mark.parametrize("max_tokens", [100, 600])
+def test_a_model_without_tools_is_told_of_none(model, retriever, recorder, max_tokens):
+    skills = DSRMiddleware(retriever, tools=False, max_tokens=max_tokens)
+    create_agent(model, middleware=[skills]).invoke(
+        {"messages": "/rollout"}, {"callbacks": [recorder]}
+    )
+    assert model.system().count('<skill id="rollout" rest="not shown">') == 1
+    assert read_traces(recorder.folder)[0].calls[0].prompt()[0].content == model.system()
+
+
 def test_rewards_come_later_by_run_id(talk, recorder):
     run_id = uuid4()
     others = [BaseCallbackHandler()]

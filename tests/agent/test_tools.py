@@ -28,6 +28,12 @@ def test_a_loaded_skill_is_in_the_prompt_once_and_stays(chat, model):
     assert model.system(-1) == model.system(-2)
 
 
+def test_a_new_topic_ends_what_the_model_loaded(chat):
+    talk = chat()
+    assert talk.say(CSV, {"load_skill": {"skill": "chart"}}) == ["csv", "chart"]
+    assert talk.say(ROLLOUT) == ["rollout"]
+
+
 def test_loading_keeps_to_the_budget_and_says_what_it_cut(chat, model):
     assert chat(max_tokens=500).say(CSV, {"load_skill": {"skill": "rollout"}}) == ["csv", "rollout"]
     assert estimate_tokens(model.system().removeprefix("Be brief.")) <= 500

@@ -1,0 +1,47 @@
+"""The skills that suit a request, and which of them would only repeat another."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from langchain_dsr.agent.budget import Slot
+
+if TYPE_CHECKING:
+    from langchain_dsr.routing import Ranking
+
+ALIKE = 0.5  # the cosine from which two skills do one job
+FAR_BEHIND = 0.1  # of the best candidate's quality
+# A long task needs several skills of one field, some ranked low, so only near-copies are spare.
+LONG_TASK_CHARS = 400
+NEAR_COPY = 0.75
+
+
+class Candidates:
+    """A ranking as slots, best first, with one id for each text: the one present, or the best."""
+
+    def __init__(self, suited: Ranking, present: Iterable[Slot]) -> None:
+        owners = {slot.skill.content_hash: slot.skill.id for slot in present}
+        is_owner = [owners.setdefault(s.content_hash, s.id) == s.id for s in suited.skills]
+        self.ranking = ranking = suited.take(is_owner)
+        self.slots = [
+            # Python floats: numpy's break checkpoints.
+            Slot(skill, "routed", {"quality": round(float(q), 4), "relevance": round(float(r), 4)})
+            for skill, q, r in zip(ranking.skills, ranking.quality, ranking.relevance, strict=True)
+        ]
+        is_long = len(ranking.request.parts[0]) > LONG_TASK_CHARS
+        vectors = ranking.vectors
+        self._alike = vectors @ vectors.T >= (NEAR_COPY if is_long else ALIKE)
+        self._floor = 0 if is_long else FAR_BEHIND * ranking.quality.max(initial=0)
+        self._rows = {skill.id: row for row, skill in enumerate(ranking.skills)}
+
+    def get(self, slot: Slot) -> Slot | None:
+        """The candidate for the same skill, with this request's scores."""
+        row = self._rows.get(slot.skill.id)
+        return None if row is None else self.slots[row]
+
+    def is_spare(self, slot: Slot, others: Iterable[Slot]) -> bool:
+        """Whether a candidate is far behind the best, or one of the others does its job."""
+        row = self._rows[slot.skill.id]
+        rivals = [self._rows[s.skill.id] for s in others if not s.spare and self.get(s)]
+        return bool(self.ranking.quality[row] < self._floor or self._alike[row, rivals].any())
