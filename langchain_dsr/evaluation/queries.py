@@ -24,10 +24,10 @@ class Query(BaseModel):
     query: str = Field(min_length=1)
     gold: Annotated[
         frozenset[str],
-        BeforeValidator(lambda gold: [gold] if isinstance(gold, str) else gold),
+        BeforeValidator(lambda gold: [gold] if isinstance(gold, str | int) else gold),
         Field(min_length=1),
     ]
-    grades: dict[str, float] = Field(default_factory=dict)
+    grades: dict[str, Annotated[float, Field(ge=0, allow_inf_nan=False)]] = {}
 
 
 def load_queries(path: str | os.PathLike[str]) -> list[Query]:
@@ -39,8 +39,8 @@ def load_queries(path: str | os.PathLike[str]) -> list[Query]:
     try:
         for number, line in list(numbered_lines(file)):
             where = f"{file}, line {number}"
-            record: dict[str, Any] | None = {"id": f"line-{number}"} | parse_object(line)
-            if record and "instruction_text" in record:
+            record = {"id": f"line-{number}"} | parse_object(line)
+            if "instruction_text" in record:
                 labels = labels or _labels(file.with_name("relevance.json"))
                 record = _from_skill_router(record, labels)
             if record:
@@ -67,12 +67,16 @@ def _labels(file: Path) -> dict[str, Any]:
         raise DSRError(f"its labels, {file}, must be there as one UTF-8 JSON object") from error
 
 
-def _from_skill_router(task: dict[str, Any], labels: dict[str, Any]) -> dict[str, Any] | None:
+def _from_skill_router(task: dict[str, Any], labels: dict[str, Any]) -> dict[str, Any]:
+    """The task as one of our queries, or nothing."""
     id_ = str(task.get("task_id"))
     label = labels.get(id_)
     if not isinstance(label, dict):
         raise DSRError(f"relevance.json has no entry for the task {id_!r}; add one")
+    label = {key.lower(): value for key, value in label.items()}
     if label.get("task_type") == "generic_only":  # that benchmark does not score these
-        return None
+        return {}
     gold, grades = label.get("core_gt_ids"), label.get("relevance") or {}
+    if not gold:
+        raise DSRError(f"relevance.json has no `core_gt_ids` for the task {id_!r}; add them")
     return {"id": id_, "query": task["instruction_text"], "gold": gold, "grades": grades}

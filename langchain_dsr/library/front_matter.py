@@ -46,13 +46,7 @@ def read_front_matter(text: str) -> tuple[dict[str, Any], int, list[str]]:
         if key.lower() == "description" and _loses_text(raw, fields.get(key)):
             fields[key] = " ".join(line for line in raw.split("\n") if not line.startswith("#"))
             repairs.append("YAML would misread the description; it was read as plain text")
-    return {_plain_key(key): value for key, value in fields.items()}, block.end(), repairs
-
-
-def _plain_key(key: str) -> str:
-    key = key.lower()
-    dashed = key.replace("_", "-")
-    return dashed if dashed in ("allowed-tools", "disable-model-invocation") else key
+    return {key.lower(): value for key, value in fields.items()}, block.end(), repairs
 
 
 def _entries(source: str) -> dict[str, str]:

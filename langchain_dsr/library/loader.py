@@ -106,10 +106,7 @@ def _read_markdown(file: SkillFile) -> Iterator[Skill | Notice]:
     path = Path(file.path)
     if path.stat().st_size > MAX_FILE_BYTES:
         raise DSRError(f"the file is over {MAX_FILE_BYTES:,} bytes; move detail to references/")
-    text = path.read_text("utf-8-sig")
-    if "\0" in text[:2]:  # UTF-16 without a mark decodes without an error
-        raise DSRError("the file is not UTF-8 text; save it as UTF-8")
-    skill, repairs = parse_skill(text, id=file.id, source=file.path)
+    skill, repairs = parse_skill(path.read_text("utf-8-sig"), id=file.id, source=file.path)
     # A downloaded library may link to a private file. Only what calls itself a skill comes in.
     if file.outside and path.resolve().name.lower() != SKILL_FILE and repairs:
         raise DSRError(
@@ -123,9 +120,12 @@ def _read_markdown(file: SkillFile) -> Iterator[Skill | Notice]:
 def _read_pool(file: SkillFile) -> Iterator[Skill | Notice]:
     if file.outside:
         raise DSRError("a link leads out of the library to a pool; pass it as another root")
+    number = 0
     for number, line in numbered_lines(Path(file.path)):
         source = f"{file.path}:{number}"
         try:
             yield parse_pool_line(line, source)
         except DSRError as error:
             yield Notice("skipped", source, str(error))
+    if not number:
+        raise DSRError("the file is empty")

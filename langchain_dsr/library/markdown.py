@@ -35,7 +35,8 @@ def parse_skill(
         description = first_paragraph(body)
         repairs.append("no description; the first paragraph gives it")
 
-    tools = fields.pop("allowed-tools", "")
+    fields = flat_metadata(fields)
+    tools = _take(fields, "allowed-tools")
     routed = is_routed(fields)
     skill = Skill(
         id=id,
@@ -44,7 +45,7 @@ def parse_skill(
         header=text[:start],
         body=body,
         source=source,
-        metadata=flat_metadata(fields),
+        metadata=fields,
         allowed_tools=tuple(_TOOL.findall(_one_line(tools))),
         routed=routed,
     )
@@ -53,7 +54,8 @@ def parse_skill(
 
 def is_routed(fields: dict[str, Any]) -> bool:
     """Take `disable-model-invocation` out of the fields, and say whether it was off."""
-    return str(fields.pop("disable-model-invocation", "")).lower() not in ("true", "yes", "on", "1")
+    value = str(_take(fields, "disable-model-invocation"))
+    return value.strip().lower() not in ("true", "yes", "on", "1")
 
 
 def first_paragraph(body: str) -> str:
@@ -70,6 +72,11 @@ def flat_metadata(fields: dict[str, Any]) -> dict[str, Any]:
     if isinstance(fields.get("tags"), str):
         fields["tags"] = [tag.strip() for tag in fields["tags"].split(",") if tag.strip()]
     return fields
+
+
+def _take(fields: dict[str, Any], key: str) -> Any:
+    """Remove a key's value, whether the key was written with dashes or underscores."""
+    return fields.pop(key, fields.pop(key.replace("-", "_"), ""))
 
 
 def _one_line(value: Any) -> str:

@@ -14,20 +14,22 @@ def parse_object(line: str) -> dict[str, Any]:
     try:
         record = from_json(line.strip().removesuffix(","))
     except ValueError as error:
-        raise DSRError(f"not valid JSON ({error}); write one object a line") from error
+        cause = str(error).replace(" line 1 ", " ")  # the caller knows which line it is
+        raise DSRError(f"not valid JSON ({cause}); write one object a line") from error
     if not isinstance(record, dict):
         raise DSRError("not a JSON object; write one object a line")
     return {key.strip().lower(): value for key, value in record.items()}
 
 
 def parse_pool_line(line: str, source: str) -> Skill:
-    """Read `skill_id` or `id`, `body` or `text`, and keep the other keys as metadata."""
+    """Read `skill_id` or `id`, `body`, `text` or `content`, and keep the rest as metadata."""
     record = parse_object(line)
     id_ = record.pop("skill_id" if "skill_id" in record else "id", None)
-    text = record.pop("body", None) or record.pop("text", None)
+    text = record.pop("body", None) or record.pop("text", None) or record.pop("content", None)
     text = text or record.get("description") or record.get("name")
     if id_ is None or not isinstance(text, str):
         raise DSRError("not a skill; give it `skill_id` (or `id`) and `body` (or `text`)")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n")  # as a file would be read
     return skill_from_text(text, str(id_), flat_metadata(record) | {"source": source})
 
 

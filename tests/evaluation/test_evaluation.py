@@ -26,8 +26,8 @@ def test_metrics():
 
 def test_intervals_match_scipy():
     values = np.random.default_rng(1).exponential(size=80)
-    oracle = stats.bootstrap([values], np.mean, method="percentile", rng=1).confidence_interval
-    assert interval(values) == pytest.approx(tuple(oracle), abs=0.02)
+    oracle = stats.bootstrap([values], np.mean, method="percentile", random_state=1)
+    assert interval(values) == pytest.approx(tuple(oracle.confidence_interval), abs=0.02)
 
 
 def test_differences_are_paired():
@@ -44,8 +44,12 @@ def test_differences_are_paired():
 
 def test_queries_as_people_save_them(tmp_path):
     file = tmp_path / "q.jsonl"
-    file.write_bytes('{"Gold": "a", "ID": 1, "Query": "é"}\r\n\r\n'.encode("utf-8-sig"))
-    assert load_queries(file) == [Query(id="1", query="é", gold={"a"})]
+    text = '{"Gold": "a", "ID": 1, "Query": "é"}\r\n\r\n{"query": "表", "gold": 7}'
+    file.write_bytes(text.encode("utf-8-sig"))
+    assert load_queries(file) == [
+        Query(id="1", query="é", gold={"a"}),
+        Query(id="line-3", query="表", gold={"7"}),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,6 +58,9 @@ def test_queries_as_people_save_them(tmp_path):
         ('\n{"query": "x"}', "line 2: `gold`"),
         ('{"query": " ", "gold": ["a"]}', "line 1: `query`"),
         ("query,gold", "not valid JSON"),
+        ('\n{"query": "x",}', r"line 2: not valid JSON \(trailing comma at column 15"),
+        ('{"query": "x", "gold": "a", "grades": {"a": NaN}}', "`grades`.*finite"),
+        ('{"query": "x", "gold": "a", "grades": {"a": -1}}', "`grades`.*equal to 0"),
         ('{"id": 1, "query": "x", "gold": "a"}\n' * 2, "used twice"),
         ("", "no labelled queries"),
     ],
@@ -71,7 +78,7 @@ def test_skill_router_files(tmp_path):
         load_queries(tmp_path)
     labels = {
         "Real": {"core_gt_ids": ["A"], "task_type": "clean", "relevance": {"A": 3, "b": 1}},
-        "real": {"core_gt_ids": ["c"]},
+        "real": {"Core_GT_IDs": ["c"]},
         "generic": {"core_gt_ids": [], "task_type": "generic_only"},
     }
     (tmp_path / "relevance.json").write_text(json.dumps(labels, indent=2))

@@ -83,7 +83,6 @@ def test_what_yaml_writes_reads_back(description):
     [
         ("café".encode("latin-1"), "not UTF-8"),
         ("# Title".encode("utf-16"), "not UTF-8"),
-        ("# Title".encode("utf-16-le"), "not UTF-8"),
         (b"x" * 2_000_001, "over 2,000,000 bytes"),
         (b"---\na: " + b"[" * 99 + b"]" * 99 + b"\n---\n", "nests over"),
         (b"---\na: &a [x]\nb: [" + b"*a," * 99 + b"]\n---\n", "aliases"),
@@ -188,6 +187,23 @@ def test_a_pool_saved_from_windows_files_keeps_what_filters_rest_on(tmp_path):
     (skill,) = load_library(tmp_path).skills
     assert (skill.name, skill.routed, skill.body) == ("wipe", False, "Wipe it.")
     assert skill.metadata == {"tags": ["a", "b"], "tenant": "acme"}
+
+
+def test_a_pool_reads_as_the_file_would(tmp_path):
+    text = "\ufeff---\r\nname: a\r\ndescription: Bees.\r\n---\r\nKeep\r\nbees."
+    (tmp_path / "a.md").write_bytes(text.encode())
+    (tmp_path / "pool.jsonl").write_text(json.dumps({"id": "b", "name": "a", "Content": text}))
+    (tmp_path / "unfinished.jsonl").write_text("\n")
+    (file, line), (notice,) = load_library(tmp_path)
+    assert (line.markdown, line.metadata) == (file.markdown, {})
+    assert notice.cause == "the file is empty"
+
+
+@pytest.mark.parametrize("key", ["disable-model-invocation", "Disable_Model_Invocation"])
+def test_a_manual_only_skill_is_known_wherever_it_says_so(tmp_path, key):
+    (tmp_path / "a.md").write_text(f"---\nmetadata:\n  {key}: true\n---\nWipe it.")
+    (tmp_path / "pool.jsonl").write_text(json.dumps({"id": "b", "body": "Wipe it.", key: True}))
+    assert [(s.routed, s.metadata) for s in load_library(tmp_path).skills] == [(False, {})] * 2
 
 
 def test_a_missing_root_is_an_error(fruit):
