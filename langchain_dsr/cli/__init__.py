@@ -2,6 +2,8 @@
 
 import io
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -24,6 +26,21 @@ app.command("eval")(evaluate.evaluate)
 app.command()(train.train)
 traces.app.command()(export.export)
 app.add_typer(traces.app, name="traces")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(version("langchain-dsr"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """`dsr index` and `dsr doctor`."""
 
+import os
 from collections import Counter
 from typing import Annotated, Any
 
@@ -21,17 +22,16 @@ def index(
     collection: Annotated[str, typer.Option(help="The collection on that server.")] = "skills",
 ) -> None:
     """Index a library, or bring its index up to date."""
-    from langchain_dsr.index.publishing import folder_index
-    from langchain_dsr.index.server import Server
-    from langchain_dsr.index.sources import FolderSource
+    from langchain_dsr.index.folders import library_index
     from langchain_dsr.routing.settings import Settings
 
     # Not through a retriever: with nothing to embed, no model need load.
     chosen: Any = {"preset": preset, "embeddings": embedder, "device": device}
-    settings, source = Settings(chosen), FolderSource(libraries)
-    folder = settings.index_folder(index, source.roots)
-    target = Server(server, collection) if server else None
-    report = folder_index(folder, settings.embeddings, source, target).sync(replace=replace)
+    opened = library_index(libraries, index, Settings(chosen).embeddings, server, collection)
+    folder = opened.catalog.folder
+    if folder.is_dir() and not os.access(folder, os.W_OK):  # a sync would fill a private copy
+        raise DSRError(f"The index at {folder} is read-only. Choose another with --index.")
+    report = opened.sync(replace=replace)
     say(
         f"{report.skills:,} skills in {folder}: {report.added:,} added, {report.changed:,} changed,"
         f" {report.removed:,} removed, {report.embedded:,} embedded."

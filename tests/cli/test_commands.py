@@ -1,6 +1,8 @@
 import json
+import os
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -53,6 +55,15 @@ def test_index_search_explain_and_eval(dsr, fruit, tmp_path):
     assert sorted(json.loads(written[1].read_text())["q"]) == ["apple", "plum"]
     queries.write_text('{"query": "jam", "gold": ["plumb"]}')
     assert "Did you mean 'plum'" in dsr("eval", queries, *index, fails=True)
+
+
+def test_a_read_only_index_is_not_reported_as_synced(dsr, fruit, tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anywhere
+    assert "read-only" in dsr("index", fruit, "--index", tmp_path, fails=True)
+
+
+def test_version(dsr):
+    assert dsr("--version") == f"{version('langchain-dsr')}\n"
 
 
 def test_doctor(dsr):
