@@ -4,10 +4,9 @@ from langchain.agents import create_agent
 from langgraph.checkpoint.memory import InMemorySaver
 from offline_model import chat_model
 
-from langchain_dsr import DSRMiddleware, DSRRetriever
-from langchain_dsr.library import bundled_skills
+from langchain_dsr import DSRMiddleware, DSRRetriever, bundled_skills
 
-retriever = DSRRetriever.from_directory(bundled_skills(), index_dir=".dsr", k=3)
+retriever = DSRRetriever.from_directory(bundled_skills(), k=3)
 agent = create_agent(
     chat_model(),
     middleware=[DSRMiddleware(retriever, max_tokens=2000)],

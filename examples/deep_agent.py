@@ -1,10 +1,9 @@
 """In deepagents, the agent and its subagent each get the skills for their own task."""
 
-from deepagents import create_deep_agent
+from deepagents import create_deep_agent  # pip install deepagents
 from offline_model import chat_model
 
-from langchain_dsr import DSRMiddleware, DSRRetriever
-from langchain_dsr.library import bundled_skills
+from langchain_dsr import DSRMiddleware, DSRRetriever, bundled_skills
 
 request = "Write the release notes for version 2.0"
 errand = {
@@ -12,7 +11,7 @@ errand = {
     "subagent_type": "general-purpose",
 }
 
-retriever = DSRRetriever.from_directory(bundled_skills(), index_dir=".dsr", k=3)
+retriever = DSRRetriever.from_directory(bundled_skills(), k=3)
 agent = create_deep_agent(
     chat_model(calls={request: ("task", errand)}),
     middleware=[DSRMiddleware(retriever, max_tokens=2000)],

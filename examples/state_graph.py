@@ -5,10 +5,9 @@ from typing import Any
 from langgraph.graph import START, StateGraph
 from offline_model import chat_model
 
-from langchain_dsr import DSRRetriever, SkillLoaderNode, SkillState, format_skills
-from langchain_dsr.library import bundled_skills
+from langchain_dsr import DSRRetriever, SkillLoaderNode, SkillState, bundled_skills, format_skills
 
-retriever = DSRRetriever.from_directory(bundled_skills(), index_dir=".dsr", k=3)
+retriever = DSRRetriever.from_directory(bundled_skills(), k=3)
 model = chat_model()
 
 

@@ -1,7 +1,7 @@
 """Swap a Chroma store's default retriever for DSR, and see what changes."""
 
 from chromadb import Settings
-from langchain_chroma import Chroma
+from langchain_chroma import Chroma  # pip install langchain-chroma
 
 from langchain_dsr import DSRRetriever, TransformerEmbeddings, bundled_skills, load_library
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.synthetic import WordEmbeddings, made_up_text, write_library, write_skill
-from langchain_dsr import DSRError, DSRRetriever
+from langchain_dsr import DSRError, DSRRetriever, bundled_skills
 from langchain_dsr.index import chroma, server
 
 
@@ -50,6 +50,10 @@ def worker(address, collection, embeddings=None):
     return DSRRetriever.from_server(address, collection, embeddings=embeddings, reranker=None)
 
 
+def sizes(client):
+    return {collection.name: collection.count() for collection in client.list_collections()}
+
+
 def test_a_worker_follows_the_indexer(running, tmp_path, open_plain):
     library = tmp_path / "library"
     write_library(library, 300)
@@ -68,6 +72,15 @@ def test_a_worker_follows_the_indexer(running, tmp_path, open_plain):
             ] == expected
     assert [d.id for d in workers[0].invoke("x", filter={"tags": "sweet"})] == ["fig"]
     assert workers[0].index.embeddings.embedded == []
+
+
+def test_the_deployment_pages_worker(running, bundled):
+    page = (Path(__file__).parents[2] / "docs/deployment.md").read_text("utf-8")
+    (line,) = (line for line in page.splitlines() if ".from_server(" in line)
+    DSRRetriever.from_directory(bundled_skills(), bundled.index.catalog.folder, server=running.url)
+    names = {"DSRRetriever": DSRRetriever}
+    exec(line.replace("http://127.0.0.1:8000", running.url), names)
+    assert names["retriever"].invoke("chart revenue")[0].id == "plot-charts"
 
 
 def test_a_collection_is_never_mixed(running, fruit, tmp_path, open_plain):
@@ -106,15 +119,15 @@ def test_the_environment_does_not_send_a_local_index_to_a_server(
     running, fruit, open_plain, monkeypatch
 ):
     client = chroma.open_url(running.url)
-    before = client.count_collections()
+    before = sizes(client)
     monkeypatch.setenv("CHROMA_API_IMPL", "chromadb.api.fastapi.FastAPI")
     monkeypatch.setenv("CHROMA_SERVER_HOST", "127.0.0.1")
     monkeypatch.setenv("CHROMA_SERVER_HTTP_PORT", str(running.port))
     assert open_plain(fruit).invoke("jam")[0].id == "plum"
-    assert client.count_collections() == before
+    assert sizes(client) == before
     monkeypatch.setenv("CHROMA_SERVER_HOST", "localhost")
     open_plain(fruit, server=running.url + "/", collection="environment")
-    assert client.count_collections() == before + 1
+    assert sizes(client) == before | {"environment": 3}
 
 
 def test_an_empty_collection_keeps_its_owners_metadata(running, fruit, open_plain):
