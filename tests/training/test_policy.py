@@ -16,6 +16,7 @@ from langchain_dsr.library import Skill
 from langchain_dsr.training import Conversation
 from langchain_dsr.training.policy import Completion, Prompt, packs, reply_logprobs
 from langchain_dsr.training.policy.prefix_tree import PrefixTree
+from langchain_dsr.training.policy.sampling import Sampler
 
 
 def ask(policy, text, dice=None):
@@ -44,6 +45,20 @@ def test_sampling_and_training_see_the_plain_models_probabilities(family, make_p
     torch.testing.assert_close(sampled, plain, atol=1e-4, rtol=0)
     trained = reply_logprobs(policy.network, completions, 0.8)
     torch.testing.assert_close(trained, plain, atol=1e-4, rtol=0)
+
+
+def test_replies_that_have_ended_leave_the_tree_and_the_others_do_not_notice(make_policy):
+    def write(batch_tokens):
+        policy = make_policy(batch_tokens=batch_tokens)
+        batch = [ask(policy, f"Hi {n % 2}", Random(n)) for n in range(8)]
+        limits = {id(c): 5 + 5 * n for n, c in enumerate(batch)}
+        sampler = Sampler(policy.network, lambda c: len(c.tokens) == limits[id(c)], 1.0)
+        sampler.write(batch)
+        return [(c.tokens, c.logprobs) for c in batch], len(sampler._tree)
+
+    (whole, more), (pruned, fewer) = write(512), write(10)
+    torch.testing.assert_close(pruned, whole, atol=1e-4, rtol=0)
+    assert fewer < more / 2
 
 
 def test_greedy_replies_are_those_of_generate(make_policy):

@@ -6,9 +6,10 @@ give the same logits as they would apart.
 """
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import accumulate, pairwise, takewhile
-from operator import eq
+from operator import eq, or_
 
 import numpy as np
 
@@ -30,6 +31,7 @@ class PrefixTree:
         self.tokens: list[int] = []
         self.positions: list[tuple[int, int, int]] = []
         self.patches: dict[int, Patch] = {}
+        self._parents: list[int] = []
         self._children: dict[tuple[int, int], int] = {}
         self._next_position = {ROOT: 0}
         self._sees = {ROOT: 0}  # a bit for the node and for each of its ancestors
@@ -56,10 +58,26 @@ class PrefixTree:
             self.patches[node] = patch
         self.tokens.append(token)
         self.positions.append((at, at + row, at + column))
+        self._parents.append(parent)
         self._children.setdefault((parent, token), node)
         self._next_position[node] = at + advance
         self._sees[node] = self._sees[parent] | 1 << node
         return node
+
+    def reach(self, nodes: Iterable[int]) -> int:
+        """A bit for each of these nodes and of their ancestors."""
+        return reduce(or_, (self._sees[node] for node in nodes), 0)
+
+    def only(self, kept: int) -> tuple["PrefixTree", dict[int, int]]:
+        """The tree of a `reach`, and the new number of each node in it."""
+        tree, numbers = PrefixTree(), {ROOT: ROOT}
+        for node, parent in enumerate(self._parents):
+            if kept >> node & 1:
+                numbers[node] = tree.grow(
+                    numbers[parent], self.tokens[node], self.patches.get(node)
+                )
+        del numbers[ROOT]
+        return tree, numbers
 
     def visibility(self, start: int = 0) -> np.ndarray:
         """Which nodes each node from `start` on attends to: bool, (nodes - start, nodes)."""

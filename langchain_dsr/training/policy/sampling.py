@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import Any
 
 import torch
 from transformers import DynamicCache
@@ -11,6 +12,8 @@ from langchain_dsr.errors import DSRError
 from langchain_dsr.training.policy.network import Network
 from langchain_dsr.training.policy.prefix_tree import ROOT, PrefixTree, packs
 from langchain_dsr.training.policy.prompts import Prompt
+
+_WORTH_KEEPING = 0.75  # a tree of which this share is still in use is not rebuilt
 
 
 @dataclass
@@ -64,7 +67,10 @@ class Sampler:
 
     def _decode(self, live: list[Completion]) -> None:
         tips = [(self._read(c.prompt), c.prompt.tokens[-1]) for c in live]
+        start = len(self._tree)
         while live:
+            if len(self._tree) > start + self._batch_tokens:
+                tips = self._pruned(tips)
             # Completions that are alike so far take one node and one row of logits between them.
             rows = {tip: row for row, tip in enumerate(dict.fromkeys(tips))}
             nodes = [self._tree.grow(*tip) for tip in rows]
@@ -76,6 +82,18 @@ class Sampler:
                 if not self._is_finished(c)
             ]
             live, tips = [c for c, _ in going], [tip for _, tip in going]
+
+    def _pruned(self, tips: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        """Drop the replies that have ended, or the longest would attend over them to its end."""
+        needed = self._tree.reach(node for node, _ in tips)
+        if needed.bit_count() > _WORTH_KEEPING * len(self._tree):
+            return tips
+        self._tree, numbers = self._tree.only(needed)
+        kept = self._network.tensor(list(numbers))
+        layers: list[Any] = self._cache.layers
+        for layer in layers:
+            layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
+        return [(numbers[node], token) for node, token in tips]
 
     def _extend(self, live: list[Completion], rows: list[int], logits: torch.Tensor) -> None:
         logprobs = (logits.float() / self._temperature).log_softmax(-1)
