@@ -19,11 +19,13 @@ from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
 from langchain_dsr.agent import LoadedSkill
 from langchain_dsr.agent.budget import Budget, Slot
+from langchain_dsr.agent.candidates import ALIKE
 from langchain_dsr.agent.packer import Packer
 from langchain_dsr.agent.prompt import instructions
 from langchain_dsr.agent.tokens import estimate_tokens
 from langchain_dsr.evaluation import load_queries
 from langchain_dsr.library import Skill
+from langchain_dsr.routing import Ranking
 
 BUDGETS = 2000, 4000, 8000
 FORMS = {"whole"}, {"whole", "cut"}, {"whole", "cut", "listed"}
@@ -59,16 +61,24 @@ def reach(loaded: list[LoadedSkill], gold: dict[str, Skill]) -> list[float]:
     return [count / len(gold) for count in [*counts, text]]
 
 
+def repeats(loaded: list[LoadedSkill], ranking: Ranking) -> bool:
+    """Whether the prompt has the text of two skills that are alike."""
+    ids = {skill["id"] for skill in loaded if skill["shown"] != "listed"}
+    vectors = ranking.take([skill.id in ids for skill in ranking.skills]).vectors
+    return bool((np.triu(vectors @ vectors.T, 1) >= ALIKE).any())
+
+
 def rows(retriever: Any, path: Path, used: list[float]) -> Iterator[list[object]]:
     nodes = {size: SkillLoaderNode(retriever, max_tokens=size, tools=True) for size in BUDGETS}
     shares = defaultdict(list)
     for query in load_queries(path):
-        best = retriever.rank(query.query, filter=None).skills[: retriever.k]
+        ranking = retriever.rank(query.query, filter=None)
         gold = retriever.get_skills(query.gold)
         for size, node in nodes.items():
             loaded = node({"messages": [query.query]})["skills"]
             used.append(real_tokens()(format_skills(loaded)) / size)
-            shares[size].append([reach(loaded, gold), reach(top_k(best, size), gold)])
+            both = loaded, top_k(ranking.skills[: retriever.k], size)
+            shares[size].append([[*reach(each, gold), repeats(each, ranking)] for each in both])
     for size in BUDGETS:
         columns = np.transpose(shares[size])  # (measure, method, query)
         cells = [f"{a.mean():.2f} / {b.mean():.2f}, {difference(a, b)}" for a, b in columns]
@@ -79,9 +89,10 @@ def main() -> None:
     args = library_arguments(__doc__).parse_args()
     retriever = RanksOnce(DSRRetriever.from_directory(args.library, index_dir=args.index))
     used: list[float] = []
+    measures = ["Whole", "Whole or cut", "Whole, cut or listed", "Share of text", "Two alike"]
     print("Ours / top-k, and the difference")
     print_table(
-        ["Queries", "Budget", "Whole", "Whole or cut", "Whole, cut or listed", "Share of text"],
+        ["Queries", "Budget", *measures],
         (row for path in args.queries for row in rows(retriever, path, used)),
     )
     over = sum(share > 1 for share in used)

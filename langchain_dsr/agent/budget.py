@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from textwrap import shorten
 
 from langchain_dsr.agent.prompt import LoadedSkill, Reason, Shown, instructions, wrap
@@ -36,6 +37,11 @@ class Slot:
     part: Part = Part()
     spare: bool = False
 
+    @cached_property
+    def hash(self) -> str:
+        """The skill's `content_hash`, which reads all of its text."""
+        return self.skill.content_hash
+
 
 def listing(skill: Skill) -> str:
     """Enough of a description to decide whether to load the skill."""
@@ -64,7 +70,7 @@ class Budget:
     def is_known(self, slot: Slot) -> bool:
         """Whether the model has learnt this text. One that is called by name is still shown."""
         implicit = slot.reason in ("routed", "pinned")
-        return implicit and bool(self.internalized) and slot.skill.content_hash in self.internalized
+        return implicit and bool(self.internalized) and slot.hash in self.internalized
 
     def whole(self, slot: Slot) -> Part:
         """All of a skill. Its cost is exact whenever it could fit."""
@@ -98,7 +104,7 @@ class Budget:
         return LoadedSkill(
             id=skill.id,
             name=skill.name,
-            hash=skill.content_hash,
+            hash=slot.hash,
             text=listing(skill) if shown == "listed" else instructions(skill)[:chars],
             shown=shown,
             reason=slot.reason,

@@ -21,7 +21,7 @@ class Candidates:
     """A ranking as slots, best first, with one id for each text: the one present, or the best."""
 
     def __init__(self, suited: Ranking, present: Iterable[Slot]) -> None:
-        owners = {slot.skill.content_hash: slot.skill.id for slot in present}
+        owners = {slot.hash: slot.skill.id for slot in present}
         is_owner = [owners.setdefault(s.content_hash, s.id) == s.id for s in suited.skills]
         self.ranking = ranking = suited.take(is_owner)
         self.slots = [

@@ -6,7 +6,13 @@ from dataclasses import dataclass
 from hashlib import sha256
 from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
+from langchain_core.messages import (
+    AIMessage,
+    BaseMessage,
+    ChatMessage,
+    ToolMessage,
+    convert_to_messages,
+)
 
 from langchain_dsr.agent.prompt import LOAD_TOOL
 
@@ -14,7 +20,7 @@ MAX_QUERY_CHARS = 20_000
 SHORT_WORDS = 15  # a message of no more may lean on the conversation for its meaning
 
 _COMMANDS = re.compile(r"\s*((?:/\w[\w.:/-]*(?:\s+|$)){0,8})")
-_LAST_QUESTION = re.compile(r"[^.!?\n。？]*[?？]\W*$")
+_LAST_QUESTION = re.compile(r"(?<![^.!?\n。？])[^.!?\n。？]*+[?？]\W*$")
 _YES = r"yes|yeah|yep|y|sure|ok|okay|please|go|do|absolutely|definitely"
 _FILLER = re.compile(
     rf"{_YES}|no|nope|on|ahead|it|that|this|so|and|then|now|next|step|the|with|continue|proceed"
@@ -65,7 +71,7 @@ def requests_since(messages: Sequence[Any], key: str | None) -> Iterator[Request
         if request_key(message) == key:
             return
         before = _as_message(messages[index - 1]) if index else None
-        request = _read(message.text, before.text if isinstance(before, AIMessage) else "")
+        request = _read(text_of(message), before.text if isinstance(before, AIMessage) else "")
         if request.query:
             yield request
     if key is None:  # a summary stands in for the requests that it replaced
@@ -83,6 +89,17 @@ def just_loaded(messages: Sequence[Any]) -> list[str]:
         if isinstance(message, ToolMessage) and message.name == LOAD_TOOL:
             ids += [message.artifact] if isinstance(message.artifact, str) else []
     return list(dict.fromkeys(reversed(ids)))
+
+
+def text_of(message: BaseMessage) -> str:
+    """`message.text` runs blocks together, and misses OpenAI's `input_text`."""
+    blocks = [message.content] if isinstance(message.content, str) else message.content
+    texts = (block if isinstance(block, str) else _block_text(block) for block in blocks)
+    return "\n".join(filter(None, texts))
+
+
+def _block_text(block: dict[str, Any]) -> str | None:
+    return block.get("text") if block.get("type") in ("text", "input_text") else None
 
 
 def clip(text: str) -> str:
@@ -114,9 +131,9 @@ def from_user(messages: Sequence[Any]) -> Iterator[tuple[int, BaseMessage]]:
     """The user's own messages with their positions, newest first."""
     for index in reversed(range(len(messages))):
         message = _as_message(messages[index])
-        is_user = getattr(message, "role", message.type) in ("human", "user")
+        role = message.role if isinstance(message, ChatMessage) else message.type
         # Middleware writes summaries and notices in the user's role, and tags them.
-        if is_user and "lc_source" not in message.additional_kwargs:
+        if role in ("human", "user") and "lc_source" not in message.additional_kwargs:
             yield index, message
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Unpack
 
-from langchain_core.messages import HumanMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 from langchain_core.tools import BaseTool
 
 from langchain_dsr.agent.loader import LoaderOptions, SkillLoader
@@ -51,6 +51,8 @@ class SkillLoaderNode:
         """Return the update to the state."""
         values = as_mapping(state)
         messages = values.get("messages")
+        if isinstance(messages, str | BaseMessage):  # no reducer has made a list of it
+            messages = [messages]
         if self._request:  # it takes the place of the user's messages; tool results still count
             others = [m for m in messages or () if not isinstance(m, HumanMessage)]
             messages = [*others, HumanMessage(self._request(state))]

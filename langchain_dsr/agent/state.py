@@ -91,7 +91,7 @@ def to_held(slot: Slot) -> Held:
     """Leave the text out."""
     return Held(
         id=slot.skill.id,
-        hash=slot.skill.content_hash,
+        hash=slot.hash,
         reason=slot.reason,
         scores=slot.scores,
         idle=slot.idle,

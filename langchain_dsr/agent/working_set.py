@@ -27,7 +27,7 @@ def advance(
     packer = Packer(budget)
     packer.add(replace(slot, part=had.get(slot.skill.id, slot.part)) for slot in first)
 
-    found = turn.suited and Candidates(turn.suited, [*held, *first])
+    found = Candidates(turn.suited, [*held, *first]) if turn.suited else None
     survivors = _survivors(held, turn, found)
     # A doubtful match may be a misreading of the topic under way, and must not crowd that out.
     is_guess = not turn.is_clear and any(slot.part.shown for slot in survivors)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from langchain_dsr import training
+from langchain_dsr.cli.terminal import say
 
 
 def export(
@@ -18,11 +19,11 @@ def export(
 ) -> None:
     """Turn successful runs into data for `dsr train`, and into chat JSONL for TRL."""
     dataset = training.export_traces(traces, out, validation=validation, seed=seed)
-    typer.echo(
+    say(
         f"Wrote {len(dataset.train)} training runs, {len(dataset.validation)} validation runs "
         f"and {len(dataset.skills)} skill groups to {out}."
     )
     for reason, count in dataset.left_out.items():
-        typer.echo(f"Runs left out, {reason}: {count}.")
+        say(f"Runs left out, {reason}: {count}.")
     if dataset.rare_skills:
-        typer.echo(f"Skills with too few tasks to validate: {len(dataset.rare_skills)}.")
+        say(f"Skills with too few tasks to validate: {len(dataset.rare_skills)}.")

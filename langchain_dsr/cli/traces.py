@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from langchain_dsr.cli.terminal import console, print_json, say, table
+from langchain_dsr.cli.terminal import console, print_json, printable, say, table
 
 if TYPE_CHECKING:
     from langchain_dsr.traces import Message, Trace
@@ -36,10 +36,7 @@ def list_runs(traces: Folder, as_json: AsJson = False) -> None:
         return print_json(runs)
     # Lines, not a table: a narrow terminal would fold the ids, which are there to be copied.
     for run in runs:
-        started = run["started"][:19].replace("T", " ")
-        say(f"{run['run_id']}  {started}  {run['outcome']}  reward {_number(run['reward'])}")
-        say(f"  {' '.join(run['task'].split())[:TASK_CHARS]}")
-        say(f"  calls: {run['calls']}  skills: {', '.join(run['skills']) or 'none'}")
+        print(printable(_entry(run)))  # rich would take longer than reading the runs
     say(f"Runs in {traces}: {len(runs)}.")
 
 
@@ -80,6 +77,15 @@ def stats(traces: Folder, as_json: AsJson = False) -> None:
         return say(f"No run in {traces} loaded a skill.")
     headers = ["skill", "runs", "rewarded", "success", "mean reward", "other runs", "versions"]
     console.print(table(headers, (list(map(_number, row.values())) for row in rows)))
+
+
+def _entry(run: dict[str, Any]) -> str:
+    started = run["started"][:19].replace("T", " ")
+    return (
+        f"{run['run_id']}  {started}  {run['outcome']}  reward {_number(run['reward'])}\n"
+        f"  {' '.join(run['task'].split())[:TASK_CHARS]}\n"
+        f"  calls: {run['calls']}  skills: {', '.join(run['skills']) or 'none'}"
+    )
 
 
 def _story(trace: "Trace") -> Iterator[str]:

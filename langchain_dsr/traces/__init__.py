@@ -1,22 +1,6 @@
 """Record what an agent did with its skills, and read it back."""
 
-from langchain_dsr.traces.messages import Message, ToolCall
-from langchain_dsr.traces.reader import add_reward, find_trace, iter_traces, read_traces
-from langchain_dsr.traces.recorder import TraceRecorder
-from langchain_dsr.traces.schema import ModelCall, SkillUse, Trace
-from langchain_dsr.traces.stats import SkillStats, skill_stats
+import lazy_loader
 
-__all__ = [
-    "Message",
-    "ModelCall",
-    "SkillStats",
-    "SkillUse",
-    "ToolCall",
-    "Trace",
-    "TraceRecorder",
-    "add_reward",
-    "find_trace",
-    "iter_traces",
-    "read_traces",
-    "skill_stats",
-]
+# The names are in __init__.pyi. Only the recorder needs LangGraph, which takes a second to import.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

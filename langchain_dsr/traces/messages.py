@@ -1,9 +1,13 @@
 """Chat messages as traces store them: text and tool calls, whichever provider they came from."""
 
-from typing import Any, Literal, Self
+from __future__ import annotations
 
-from langchain_core.messages import BaseMessage, convert_to_messages
+from typing import TYPE_CHECKING, Any, Literal, Self
+
 from pydantic import BaseModel
+
+if TYPE_CHECKING:  # LangChain is slow to import, and reading traces needs none of it
+    from langchain_core.messages import BaseMessage
 
 Role = Literal["system", "user", "assistant", "tool"]
 
@@ -38,19 +42,17 @@ class Message(BaseModel):
     @classmethod
     def from_langchain(cls, message: BaseMessage) -> Self:
         """Keep what a text model can be trained on."""
-        parts = [
-            block["text"] if block["type"] == "text" else f"[{block['type']}]"
-            for block in message.content_blocks
-            if block["type"] == "text" or block["type"] in _MEDIA
-        ]
+        fields, content = vars(message), message.content  # getattr is slow for a missing field
+        if not isinstance(content, str):
+            content = "".join(map(_text, message.content_blocks))
         return cls(
-            role=_ROLES.get(getattr(message, "role", message.type).lower(), "user"),
-            content="".join(parts),
+            role=_ROLES.get(fields.get("role", message.type).lower(), "user"),
+            content=content,
             tool_calls=[
                 ToolCall(id=call["id"] or "", name=call["name"], args=call["args"])
-                for call in getattr(message, "tool_calls", ())
+                for call in fields.get("tool_calls", ())
             ],
-            tool_call_id=getattr(message, "tool_call_id", None),
+            tool_call_id=fields.get("tool_call_id"),
         )
 
     def to_chat(self) -> dict[str, Any]:
@@ -69,4 +71,12 @@ class Message(BaseModel):
 
     def to_langchain(self) -> BaseMessage:
         """The form that a LangChain chat model reads."""
+        from langchain_core.messages import convert_to_messages
+
         return convert_to_messages([self.to_chat()])[0]
+
+
+def _text(block: Any) -> str:
+    block = block["value"] if block["type"] == "non_standard" else block  # as OpenAI's input_text
+    kind = block.get("type", "").removeprefix("input_")
+    return (block.get("text") or "") if kind == "text" else f"[{kind}]" if kind in _MEDIA else ""

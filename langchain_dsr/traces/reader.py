@@ -1,6 +1,5 @@
 """Read recorded runs back, and attach rewards to them."""
 
-import codecs
 import json
 import logging
 from collections import defaultdict
@@ -106,7 +105,7 @@ def _find(path: log.PathLike, run_id: str) -> tuple[Path, Trace]:
     files = [own] if own.is_file() else _files(path)
     # Files that were joined or renamed no longer say which runs they hold.
     likely = [file for file in files if run_id in file.stem] or files
-    found = [(file, run) for file in likely for run in _read_file(file) if run_id in run.run_id]
+    found = [(file, run) for file in likely for run in _read_file(file, run_id)]
     found = [(file, run) for file, run in found if run.run_id == run_id] or found
     if len(found) != 1:
         problem = f"{len(found)} runs match" if found else "No run matches"
@@ -114,20 +113,20 @@ def _find(path: log.PathLike, run_id: str) -> tuple[Path, Trace]:
     return found[0]
 
 
-def _read_file(file: Path) -> list[Trace]:
+def _read_file(file: Path, part: str = "") -> list[Trace]:
+    """The runs whose id holds `part`."""
     try:
-        return assemble(_records(file))
+        return [run for run in assemble(_records(file, part)) if part in run.run_id]
     except OSError as error:
         raise DSRError(f"The trace file {file} cannot be read: {error.strerror}.") from error
 
 
-def _records(file: Path) -> Iterator[AnyRecord]:
-    skipped = []
+def _records(file: Path, part: str) -> Iterator[AnyRecord]:
+    skipped, wanted = [], json.dumps(part)[1:-1].encode()
     for number, line in log.lines(file):
         try:
-            if number == 1 and line and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-                raise DSRError("is UTF-16 text. Save the file as UTF-8.")
-            yield _parse(line)
+            if line is None or wanted in line:
+                yield _parse(line)
         except DSRError as error:
             raise DSRError(f"{file}:{number} {error}") from None
         except ValueError as error:
@@ -142,10 +141,11 @@ def _parse(line: bytes | None) -> AnyRecord:
     if line is None:
         raise ValueError(f"is over {log.MAX_LINE_BYTES:,} bytes")
     try:
-        data = json.loads(line.decode("utf-8-sig"))
+        data = json.loads(line.decode("utf-8-sig").rstrip("\r\n ,"))
     except (ValueError, RecursionError):
         raise ValueError("is torn, or is not JSON in UTF-8") from None
-    version = data.get("version") if isinstance(data, dict) and "run_id" in data else None
+    data = {key.lower(): value for key, value in data.items()} if isinstance(data, dict) else {}
+    version = data.get("version") if "run_id" in data else None
     if isinstance(version, int) and version > VERSION:
         raise DSRError(f"is in trace format {version}, not {VERSION}. Upgrade langchain-dsr.")
     try:

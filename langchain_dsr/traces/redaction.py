@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable
 from functools import lru_cache
+from hashlib import blake2b
 from typing import Any
 
 MASK = "[REDACTED]"
@@ -58,13 +59,24 @@ _IN_CONTEXT = [
     )
 ]
 
+# Each call of a conversation repeats all its messages, and hashing is far quicker than matching.
+_FOUND_CLEAN: set[bytes] = set()
+_MOST_REMEMBERED = 100_000
+
 
 def redact(text: str) -> str:
     """Mask what looks like a key, a token or a password."""
-    text = _KNOWN.sub(MASK, text)
+    digest = blake2b(text.encode(errors="surrogatepass"), digest_size=16).digest()
+    if digest in _FOUND_CLEAN:
+        return text
+    masked = _KNOWN.sub(MASK, text)
     for pattern in _IN_CONTEXT:
-        text = pattern.sub(rf"\1{MASK}", text)
-    return text
+        masked = pattern.sub(rf"\1{MASK}", masked)
+    if masked == text:
+        if len(_FOUND_CLEAN) >= _MOST_REMEMBERED:
+            _FOUND_CLEAN.clear()
+        _FOUND_CLEAN.add(digest)
+    return masked
 
 
 def redactor(extra: Callable[[str], str] | None = None) -> Callable[[str], str]:
@@ -72,7 +84,7 @@ def redactor(extra: Callable[[str], str] | None = None) -> Callable[[str], str]:
     values = {value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)}
     secrets = sorted((value for value in values if len(value) >= 8), key=len, reverse=True)
 
-    @lru_cache(maxsize=256)  # each call of a run repeats the messages of the one before
+    @lru_cache(maxsize=256)  # for the calls of one run, since `extra` may be slow
     def clean(text: str) -> str:
         for secret in secrets:
             text = text.replace(secret, MASK)

@@ -10,9 +10,10 @@ from uuid import UUID
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage, convert_to_messages
 from langchain_core.utils.function_calling import convert_to_openai_tool
+from langgraph.errors import GraphBubbleUp, ParentCommand
 from langgraph.types import Command
 
-from langchain_dsr.agent import conversation
+from langchain_dsr.agent.conversation import from_user, text_of
 from langchain_dsr.agent.prompt import LoadedSkill
 from langchain_dsr.traces import log
 from langchain_dsr.traces.messages import Message
@@ -49,7 +50,7 @@ class RunWriter:
 
     def start(self, inputs: Any, thread_id: Any, tags: list[str]) -> None:
         """The run begins."""
-        asked = (message.text for _, message in conversation.from_user(messages_in(inputs)))
+        asked = (text_of(message) for _, message in from_user(messages_in(inputs)))
         thread = None if thread_id is None else str(thread_id)
         self._write(RunStart(run_id=self.id, task=next(asked, ""), thread_id=thread, tags=tags))
 
@@ -105,6 +106,9 @@ class RunWriter:
 
     def end(self, outputs: Any, error: BaseException | None) -> Outcome:
         """The run is over."""
+        if isinstance(error, GraphBubbleUp):  # how a subgraph hands off or pauses: no failure
+            self.paused = not isinstance(error, ParentCommand)
+            outputs, error = None if self.paused else error.args[0], None
         final = messages_in(outputs)
         self.note_results(final)
         output = final[-1].text if final and final[-1].type != "human" else self._last_reply
@@ -130,7 +134,7 @@ def messages_in(value: Any) -> list[BaseMessage]:
     found: Any = (
         value.get("messages") if isinstance(value, Mapping) else getattr(value, "messages", value)
     )
-    with suppress(ValueError, NotImplementedError, TypeError):
+    with suppress(ValueError, NotImplementedError, TypeError, KeyError):
         return convert_to_messages(found if isinstance(found, list) else [found])
     return []
 

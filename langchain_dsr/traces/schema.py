@@ -98,8 +98,8 @@ class ModelCall(Record):
 
     @property
     def action(self) -> Message | None:
-        """The reply as work on the task: None if it failed, was internal or only sought skills."""
-        if self.reply is None or self.purpose:
+        """The reply as work on the task: None if failed, empty, internal or only for skills."""
+        if self.reply is None or self.purpose or not (self.reply.content or self.reply.tool_calls):
             return None
         return next(iter(_without_skill_tools([self.reply])), None)
 

@@ -128,6 +128,10 @@ def test_a_graph_with_its_own_state(retriever):
         run(SkillLoaderNode(retriever))
 
 
+def test_messages_that_no_reducer_has_made_a_list(retriever):
+    assert SkillLoaderNode(retriever)({"messages": CSV})["skills"][0]["id"] == "csv"
+
+
 class TestDeepAgents:
     @pytest.fixture
     def run(self, model, retriever):

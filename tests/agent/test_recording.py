@@ -138,6 +138,39 @@ def test_a_run_that_waits_for_a_person_and_its_resumption(talk, recorder):
     assert [skill.id for skill in resumed.skills] == ["csv"]
 
 
+@pytest.mark.parametrize(
+    ("call", "outcome"),
+    [({"count_rows": {"file": "payroll"}}, "interrupted"), ({"hand_off": {}}, "completed")],
+)
+def test_a_subgraph_that_pauses_or_hands_off_has_not_failed(model, recorder, call, outcome):
+    @tool
+    def hand_off() -> Command:
+        """Pass the task on."""
+        return Command(goto="colleague", graph=Command.PARENT)
+
+    agent = create_agent(model, [count_rows, hand_off]).with_config(callbacks=[recorder])
+    team = StateGraph(SkillState).add_node("agent", agent).add_node("colleague", lambda state: {})
+    model.script.append(call)
+    team.add_edge(START, "agent").compile(InMemorySaver()).invoke({"messages": CSV}, THREAD)
+    (trace,) = read_traces(recorder.folder)
+    assert (trace.outcome, trace.error) == (outcome, None)
+
+
+@pytest.mark.parametrize("kind", ["text", "input_text"])
+def test_content_blocks_are_routed_and_recorded(talk, recorder, kind):
+    picture = {"type": "image", "url": "sheet.png"}
+    first, second = ({"type": kind, "text": text} for text in ["Clean this messy", "CSV file"])
+    assert talk.say([first, picture, {"type": "text"}, second]) == ["csv"]
+    (trace,) = read_traces(recorder.folder)
+    assert trace.task == "Clean this messy\nCSV file"
+    assert trace.calls[0].messages[-1].content == "Clean this messy[image]CSV file"
+
+
+def test_an_empty_reply_is_not_an_action(talk, recorder):
+    talk.say(CSV, "")
+    assert read_traces(recorder.folder)[0].calls[0].action is None
+
+
 async def test_a_cancelled_run(chat, model, recorder):
     started = asyncio.Event()
 

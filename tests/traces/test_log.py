@@ -3,6 +3,8 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
+import sys
 
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
@@ -31,6 +33,8 @@ fork = multiprocessing.get_context("fork")
         VERSION_1,
         "\ufeff" + VERSION_1.replace("\n", "\r\n\r\n"),
         VERSION_1.rstrip(),
+        VERSION_1.replace("\n", ",\n"),
+        VERSION_1.replace('"task"', '"Task"').replace('"run_id"', '"RUN_ID"'),
         VERSION_1.replace('{"version":1,', '{"added_later":true,"version":1,'),
     ],
 )
@@ -45,17 +49,24 @@ def test_version_1_always_opens(tmp_path, saved, caplog):
     assert not caplog.records
 
 
-@pytest.mark.parametrize(
-    ("saved", "fix"),
-    [
-        (VERSION_1.replace('"version":1', '"version":2').encode(), "Upgrade"),
-        (VERSION_1.encode("utf-16"), "as UTF-8"),
-    ],
-)
-def test_a_file_that_would_be_misread_is_refused(tmp_path, saved, fix):
-    (tmp_path / "all.jsonl").write_bytes(saved)
-    with pytest.raises(DSRError, match=f"all.jsonl:1 .*{fix}"):
+def test_a_later_format_is_refused(tmp_path):
+    (tmp_path / "all.jsonl").write_text(VERSION_1.replace('"version":1', '"version":2'))
+    with pytest.raises(DSRError, match=r"all.jsonl:1 .*Upgrade"):
         read_traces(tmp_path)
+
+
+def test_another_encoding_is_named(tmp_path, caplog):
+    (tmp_path / "all.jsonl").write_text(VERSION_1, "utf-16")
+    assert read_traces(tmp_path) == []
+    assert "line 1 is torn, or is not JSON in UTF-8" in caplog.text
+
+
+def test_reading_needs_neither_langchain_nor_langgraph(write_run):
+    code = (
+        "import sys; from langchain_dsr.traces import read_traces; read_traces(sys.argv[1]);"
+        "assert not {'langchain_core', 'langgraph'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", code, write_run("r")], check=True)
 
 
 def test_a_file_torn_at_any_byte_keeps_its_whole_lines_and_takes_a_reward(write_run):

@@ -41,7 +41,8 @@ def test_keys_that_say_what_they_are(prefix):
     ],
 )
 def test_values_that_their_surroundings_give_away(text, secret):
-    assert redact(text.format(secret)) == text.format(MASK)
+    for _ in range(2):  # only clean text may be remembered
+        assert redact(text.format(secret)) == text.format(MASK)
 
 
 @pytest.mark.parametrize(
