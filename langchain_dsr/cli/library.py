@@ -36,6 +36,8 @@ def index(
         f"{report.skills:,} skills in {folder}: {report.added:,} added, {report.changed:,} changed,"
         f" {report.removed:,} removed, {report.embedded:,} embedded."
     )
+    if server:
+        say(f"The collection {collection!r} at {server} holds them all.")
 
 
 def doctor(libraries: options.Libraries, as_json: options.AsJson = False) -> None:

@@ -20,7 +20,6 @@ from langchain_dsr.index.server import Server
 from langchain_dsr.index.skill_index import SkillIndex
 from langchain_dsr.index.sources import Source
 from langchain_dsr.index.sync import SyncReport
-from langchain_dsr.models.embeddings import Vectors
 from langchain_dsr.progress import batches
 
 SERVER_FORMAT = 1
@@ -69,7 +68,7 @@ def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool)
         wanted[f"{_digest(key + source)}:{id_}"] = record, source
 
     collection = server.create()
-    present = set(server.call(lambda _: collection.get(include=[])["ids"], bulk=True))
+    present = set(server.ids(collection))
     about = {"dsr_format": SERVER_FORMAT, "embedder": json.dumps(db.get("embedder"))}
     about["roots"] = json.dumps(roots)
     found = collection.metadata or {}
@@ -78,14 +77,14 @@ def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool)
         if found["embedder"] != about["embedder"]:
             embedder.verify(json.loads(str(found["embedder"])))
     else:  # claim it first, so that an interrupted run is known as ours
-        server.call(lambda _: collection.modify(metadata=about))
+        server.call(collection.modify, metadata=about)
 
     for batch in batches(sorted(wanted.keys() - present), _SKILLS_PER_REQUEST, "Sending", "skill"):
         _send(db, server, collection, {id_: wanted[id_] for id_ in batch})
     for batch in batches(sorted(present - wanted.keys()), chroma.BATCH, "Removing", "skill"):
-        server.call(lambda _, ids=batch: collection.delete(ids), bulk=True)  # type: ignore[misc]
+        server.call(collection.delete, batch, bulk=True)
     about["generation"] = db.get("generation")
-    server.call(lambda _: collection.modify(metadata=about))
+    server.call(collection.modify, metadata=about)
 
 
 def skill_id(record_id: str) -> str:
@@ -104,16 +103,12 @@ def _send(db: Session, server: Server, collection: Any, batch: dict[str, tuple[i
         {"skill": skills[record].model_copy(update={"source": source}).model_dump_json()}
         for record, source in batch.values()
     ]
-    _add(server, collection, list(batch), vectors, metadatas)
-
-
-def _add(server: Server, collection: Any, ids: list[str], vectors: Vectors, texts: list) -> None:
-    half = len(ids) // 2
-    if half and len(json.dumps(texts)) > chroma.MAX_REQUEST_BYTES / 2:  # the rest is for vectors
-        _add(server, collection, ids[:half], vectors[:half], texts[:half])
-        _add(server, collection, ids[half:], vectors[half:], texts[half:])
-    else:
-        server.call(lambda _: collection.add(ids, vectors, texts), bulk=True)
+    ids = list(batch)
+    fits = len(json.dumps(metadatas)) < chroma.MAX_REQUEST_BYTES / 2  # the rest is for vectors
+    step = len(ids) if fits else 1
+    for start in range(0, len(ids), step):
+        part = slice(start, start + step)
+        server.call(collection.add, ids[part], vectors[part], metadatas[part], bulk=True)
 
 
 def _refuse_to_mix(

@@ -38,12 +38,12 @@ class ServerSource:
 
     def items(self) -> Iterator[Item]:
         collection = self._server.open()
-        ids = self._server.call(lambda _: collection.get(include=[])["ids"], bulk=True)
+        ids = self._server.ids(collection)
 
         @lru_cache(maxsize=1)
         def page(start: int) -> dict[str, tuple[Any, Any]]:
             wanted, include = ids[start : start + _PAGE], ["metadatas", "embeddings"]
-            got = self._server.call(lambda _: collection.get(wanted, include=include), bulk=True)
+            got = self._server.call(collection.get, wanted, include=include, bulk=True)
             if len(got["ids"]) < len(wanted):
                 raise _RemovedError
             rows = zip(got["metadatas"], got["embeddings"], strict=True)
@@ -101,7 +101,7 @@ class ServedIndex(ScannedIndex):
         return collection
 
     def _ask_chroma(self, view: View, queries: Vectors, count: int) -> tuple[list[Mask], Mask]:
-        found = self._server.call(lambda _: chroma.nearest_ids(self._collection, queries, count))
+        found = self._server.call(chroma.nearest_ids, self._collection, queries, count)
         masks = [np.zeros(len(view), bool) for _ in found]
         for mask, ids in zip(masks, found, strict=True):
             mask[[view.row_of[id_] for id_ in map(skill_id, ids) if id_ in view.row_of]] = True

@@ -41,13 +41,13 @@ class Server:
         host = self._address if isinstance(self._address, str) else "the given client"
         return f"{host} (collection {self.collection!r})"
 
-    def call(self, work: Callable[[Any], T], *, bulk: bool = False) -> T:
-        """Run `work(client)`. Chroma's client would wait for ever, so it runs on a thread."""
+    def call(self, work: Callable[..., T], *args: Any, bulk: bool = False, **kwargs: Any) -> T:
+        """Make a call to Chroma. Its client would wait for ever, so the call runs on a thread."""
         future: Future[T] = Future()
 
         def run() -> None:
             try:
-                future.set_result(work(self._client()))
+                future.set_result(work(*args, **kwargs))
             except Exception as error:
                 future.set_exception(error)
 
@@ -67,12 +67,16 @@ class Server:
     def open(self) -> Any:
         """The collection, with its metadata as it is now."""
         return self.call(
-            lambda client: client.get_collection(self.collection, embedding_function=None)
+            lambda: self._client().get_collection(self.collection, embedding_function=None)
         )
 
     def create(self) -> Any:
         """The collection, which is made if it is not there."""
-        return self.call(lambda client: chroma.create_collection(client, self.collection))
+        return self.call(lambda: chroma.create_collection(self._client(), self.collection))
+
+    def ids(self, collection: Any) -> list[str]:
+        """The id of every record."""
+        return self.call(collection.get, include=[], bulk=True)["ids"]
 
     def _client(self) -> Any:
         if not isinstance(self._address, str):

@@ -10,9 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 from benchmarks.synthetic import WordEmbeddings, made_up_text, write_library, write_skill
 from langchain_dsr import DSRError, DSRRetriever, bundled_skills
+from langchain_dsr.cli import app
 from langchain_dsr.index import chroma, server
 
 
@@ -77,7 +79,10 @@ def test_a_worker_follows_the_indexer(running, tmp_path, open_plain):
 def test_the_deployment_pages_worker(running, bundled):
     page = (Path(__file__).parents[2] / "docs/deployment.md").read_text("utf-8")
     (line,) = (line for line in page.splitlines() if ".from_server(" in line)
-    DSRRetriever.from_directory(bundled_skills(), bundled.index.catalog.folder, server=running.url)
+    options = ["--index", str(bundled.index.catalog.folder), "--server", running.url]
+    assert (
+        "'skills' at" in CliRunner().invoke(app, ["index", str(bundled_skills()), *options]).output
+    )
     names = {"DSRRetriever": DSRRetriever}
     exec(line.replace("http://127.0.0.1:8000", running.url), names)
     assert names["retriever"].invoke("chart revenue")[0].id == "plot-charts"
