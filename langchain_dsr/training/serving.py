@@ -62,7 +62,13 @@ def load_chat_model(
                 # The end may be the start of a call or of a stop string.
                 yield reply.model_copy(update={"content": reply.text[:-unsure].rstrip()})
 
-    return PolicyChatModel(respond=respond, model=state.model, skill_tools=skill_tools)
+    room = policy.network.max_length - config.max_new_tokens
+    return PolicyChatModel(
+        respond=respond,
+        model=state.model,
+        skill_tools=skill_tools,
+        profile={"max_input_tokens": room, "tool_calling": True},  # tells middleware when to trim
+    )
 
 
 def _message(policy: Policy, completion: Completion, reply_start: str) -> AIMessage:

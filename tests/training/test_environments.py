@@ -129,6 +129,7 @@ def test_search_shows_what_the_retriever_found(search):
     [
         (["The Hague", "Den Haag"], "hague.", True),
         ("1,200", "1200", True),
+        ("Re\u0301union", "r\xe9union", True),
         (["5"], "-5", False),
         (["Norway"], "not Norway", False),
         (["A"], "the", False),

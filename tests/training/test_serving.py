@@ -73,6 +73,14 @@ async def test_a_stream_comes_in_pieces_and_adds_up_to_the_reply(saying, ending,
         assert gist(sum(rest, first)) == gist(whole)
 
 
+def test_it_states_the_longest_prompt_that_it_takes(checkpoint):
+    model = load_chat_model(checkpoint)
+    room = model.profile["max_input_tokens"] - model.invoke("").usage_metadata["input_tokens"]
+    assert model.invoke("x" * room).usage_metadata["output_tokens"] > 0
+    with pytest.raises(DSRError, match="past the model's length"):
+        model.invoke("x" * (room + 1))
+
+
 def test_an_empty_reply_streams_as_one(saying):
     assert [chunk.text for chunk in saying("").stream("Hi")] == [""]
 

@@ -170,6 +170,7 @@ def test_runs_that_followed_an_older_text_are_left_out():
         ([("one", "a", None)], "has a reward"),
         ([("one", "a", 0)], "1 unsuccessful"),
         ([("one", "a"), ("One.", "a")], "validation subset would be empty"),
+        ([("caf\xe9", "a"), ("cafe\u0301", "a")], "validation subset would be empty"),
     ],
 )
 def test_traces_that_cannot_teach_are_refused(runs, cause):
@@ -190,6 +191,7 @@ def test_traces_that_cannot_teach_are_refused(runs, cause):
         (calls(("a", {}), ("a", {})), calls(("a", {})), 0, 0),
         (says("a"), calls(("a", {})), 0, 0),
         (says("step 1: Drain."), says("Step 1: drain"), 0, 1),
+        (says("Caf\xe9"), says("cafe\u0301"), 0, 1),
         (says("The total comes to -5"), says("The total comes to 5"), 0, 0),
         (says("Your ticket is filed"), says("The ticket is now filed"), 1, 1),
         (says("Goodbye"), says("The ticket is now filed"), 1, 0),

@@ -8,6 +8,7 @@ from hashlib import sha256
 from langchain_dsr.errors import DSRError
 from langchain_dsr.traces import SkillUse, Trace
 from langchain_dsr.training.dataset.records import Dataset, Decision, RecordedSkill, Run
+from langchain_dsr.training.folding import folded
 
 _ANY_TASK = ""  # stands in for a skill in the tasks that had none
 
@@ -98,7 +99,7 @@ def _run(trace: Trace, current: Mapping[str, SkillUse]) -> Run:
 
 def _key(run: Run) -> str:
     """Requests that differ only in case, spacing or punctuation are one task."""
-    return " ".join(re.findall(r"\w+", run.task.casefold()))
+    return " ".join(re.findall(r"\w+", folded(run.task)))
 
 
 def _held_back(runs: Sequence[Run], share: float, seed: int) -> set[str]:

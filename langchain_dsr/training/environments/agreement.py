@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from langchain_dsr.traces import Message
 from langchain_dsr.training.dataset import Decision
+from langchain_dsr.training.folding import folded
 
 _REPORT_OVERLAP = 0.5
 _REPEATABLE_WORDS = 50
@@ -40,4 +41,4 @@ def _call_parts(reply: Message) -> list[str]:
 
 
 def _words(reply: Message) -> list[str]:
-    return re.findall(r"\w+|\S", reply.content.casefold().strip().rstrip("."))
+    return re.findall(r"\w+|\S", folded(reply.content).strip().rstrip("."))

@@ -7,6 +7,7 @@ from langchain_core.retrievers import RetrieverLike
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.training.environments.protocol import Step
+from langchain_dsr.training.folding import folded
 from langchain_dsr.training.tasks import Task
 
 _ACTION = re.compile(r"<(search|answer)>(.*?)</\1>", re.DOTALL | re.IGNORECASE)
@@ -60,5 +61,5 @@ class SearchEnvironment:
 
 def _words(text: str) -> list[str]:
     """A sign and a decimal point are part of a number."""
-    words = re.findall(r"(?<!\w)-?\d+(?:\.\d+)?(?!\w)|\w+", text.casefold().replace(",", ""))
+    words = re.findall(r"(?<!\w)-?\d+(?:\.\d+)?(?!\w)|\w+", folded(text).replace(",", ""))
     return [word for word in words if word not in {"a", "an", "the"}] or words
