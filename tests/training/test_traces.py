@@ -202,6 +202,16 @@ def test_agreement_with_the_recorded_action(reply, recorded, is_report, success)
     assert (agreement(reply, decision) == 1) == success
 
 
+@pytest.mark.parametrize(
+    ("written", "recorded", "score"), [(0, 40, 1), (4, 0, 1), (40, 30, 1), (40, 0, 0.5)]
+)
+def test_a_right_call_with_a_ramble_beside_it_is_no_success(written, recorded, score):
+    reply, wanted = (
+        calls(("a", {})).model_copy(update={"content": "word " * n}) for n in (written, recorded)
+    )
+    assert agreement(reply, Decision(prompt=[says("")], reply=wanted)) == score
+
+
 def test_validation_takes_a_whole_run_to_be_right(traces):
     problem = traces_problem(traces)
     task = problem.validation[0]
