@@ -7,6 +7,7 @@ from .agent import (
 from .compressor import DSRCompressor as DSRCompressor
 from .errors import DSRError as DSRError
 from .library import Skill as Skill, bundled_skills as bundled_skills, load_library as load_library
+from .models.bi_encoder import BiEncoderReranker as BiEncoderReranker
 from .models.causal import CausalReranker as CausalReranker
 from .models.cross_encoder import CrossEncoderReranker as CrossEncoderReranker
 from .models.embeddings import TransformerEmbeddings as TransformerEmbeddings

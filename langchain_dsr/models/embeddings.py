@@ -12,6 +12,7 @@ from langchain_core.embeddings import Embeddings
 from numpy.typing import NDArray
 
 from langchain_dsr.errors import DSRError, first_line
+from langchain_dsr.selection.kernels import unit
 
 if TYPE_CHECKING:
     from langchain_dsr.models.encoder import Encoder, Pooling
@@ -50,6 +51,10 @@ class TransformerEmbeddings(Embeddings):
         from langchain_dsr.models.encoder import Encoder  # torch takes seconds to import
 
         return Encoder(self.name, pooling=self.pooling, device=self.device)
+
+    def load(self) -> None:
+        """Load the model now."""
+        _ = self._encoder
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         return self._embed(texts, self.document_prefix, self.max_tokens)
@@ -109,4 +114,4 @@ def unit_vectors(rows: Any, count: int) -> Vectors:
             f"The embedder must return {count} finite vectors for {count} texts, but gave "
             f"shape {vectors.shape} or NaN. Check the embedding model."
         )
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
+    return unit(vectors)

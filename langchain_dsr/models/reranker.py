@@ -9,4 +9,4 @@ class Reranker(Protocol):
     """Judges how well a text suits a query."""
 
     def score(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
-        """Return a logit for each (query, text) pair, in order."""
+        """Return a score for each (query, text) pair, in order: a logit, where it has one."""

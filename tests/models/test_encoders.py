@@ -3,7 +3,7 @@ import pytest
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
-from langchain_dsr import CrossEncoderReranker, DSRError, TransformerEmbeddings
+from langchain_dsr import BiEncoderReranker, CrossEncoderReranker, DSRError, TransformerEmbeddings
 from langchain_dsr.models.runtime import in_batches
 from langchain_dsr.routing.presets import PRESETS
 
@@ -24,6 +24,17 @@ def test_scores_match_sentence_transformers():
     pairs = [("how to make jam", text) for text in TEXTS]
     oracle = CrossEncoder("cross-encoder/ms-marco-MiniLM-L6-v2", device="cpu").predict(pairs)
     np.testing.assert_allclose(CrossEncoderReranker().score(pairs), oracle, atol=0.2)
+
+
+def test_a_second_embedder_scores_by_cosine_and_remembers_skills(monkeypatch):
+    reranker = BiEncoderReranker()
+    oracle = SentenceTransformer(reranker.embeddings.name)
+    pairs = [(query, text) for query in ("tidy a table", "make bread") for text in TEXTS[::2]]
+    expected = [oracle.similarity(*map(oracle.encode, pair)).item() for pair in pairs]
+    np.testing.assert_allclose(reranker.score(pairs), expected, atol=0.02)
+    monkeypatch.setattr(reranker.embeddings, "embed_documents", None)
+    np.testing.assert_allclose(reranker.score(pairs[::-1]), expected[::-1], atol=0.02)
+    assert reranker.score([]) == []
 
 
 def test_models_that_will_not_do(tmp_path):
