@@ -12,11 +12,12 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+from langchain_core.documents import Document
 
 from benchmarks.peers import as_documents, peers
 from benchmarks.routing_setup import LARGE_SETS, open_large, routing_parser
 from benchmarks.tables import print_table
-from langchain_dsr import CrossEncoderReranker, DSRRetriever, load_library
+from langchain_dsr import BiEncoderReranker, CrossEncoderReranker, DSRRetriever, load_library
 from langchain_dsr.evaluation import Method, Row, load_queries, run_methods, summarize
 from langchain_dsr.routing import PointwiseRanker
 
@@ -25,7 +26,13 @@ SLOW = "stock stack", "published method"
 
 def as_method(retriever: DSRRetriever, **changes: object) -> Method:
     changed = retriever.model_copy(update=changes)
-    return lambda query, k: changed.invoke(query, k=k)
+
+    def method(query: str, k: int) -> list[Document]:
+        if isinstance(reranker := changed.ranker.reranker, BiEncoderReranker):
+            reranker.remembered.clear()  # timed without caches
+        return changed.invoke(query, k=k)
+
+    return method
 
 
 def measure(ours: dict[str, Method], theirs: dict[str, Method], file: Path, slow: int) -> list[Row]:

@@ -2,8 +2,8 @@
 
     python -m benchmarks.routing_ablation LIBRARY QUERIES WORK [--preset fast] [--selection-only]
 
-Every row is compared with the first, the preset without its reranking model, paired over all the
-queries of all sets.
+Every row changes one thing in the first, the preset, and is paired with it over the queries of all
+sets. Copies are picks among the first five that have a cosine over 0.8 with a better one.
 """
 
 from collections.abc import Iterator
@@ -13,20 +13,21 @@ import numpy as np
 
 from benchmarks.routing_setup import QuerySet, query_sets, routing_parser
 from benchmarks.tables import print_table
+from langchain_dsr import CrossEncoderReranker
+from langchain_dsr.evaluation import Query
 from langchain_dsr.evaluation.metrics import interval, score
-from langchain_dsr.models.reranker import Reranker
-from langchain_dsr.routing import HybridRanker, PointwiseRanker, Ranker
+from langchain_dsr.routing import HybridRanker, PointwiseRanker, Ranker, Ranking
 from langchain_dsr.routing.pipeline import rank_queries
-from langchain_dsr.routing.scoring import Weights
 from langchain_dsr.selection import METHODS, Selector
 
-COLUMNS = {
-    "tasks R@10": ("tasks", "recall"),
-    "tasks FC@10": ("tasks", "full_coverage"),
-    "requests R@10": ("requests", "recall"),
-    "combined FC@10": ("combined", "full_coverage"),
-    "pairs R@10": ("pairs", "recall"),
-    "singles R@10": ("singles", "recall"),
+CUTOFFS = 3, 5, 10
+WITHOUT = {
+    "words or phrases": {"words": 0, "phrases": 0},
+    "lone-word discount": {"lone_word": 0},
+    "credit for other scripts": {"other_script": 0},
+    "focus": {"focus": 0},
+    "phrases": {"phrases": 0},
+    "kinship": {"kinship": 0},
 }
 
 
@@ -35,63 +36,58 @@ class WholeQuery(HybridRanker):
         return [query]
 
 
-def variants(reranker: Reranker | None, selection_only: bool) -> Iterator[tuple[Ranker, dict]]:
+def variants(preset: HybridRanker, selection_only: bool) -> Iterator[tuple[Ranker, dict]]:
     """Each ranker, with the selections to try on its rankings by their rows' names."""
     others = {method: Selector(method) for method in METHODS[1:]}
-    sweep = {f"λ = {weight}": Selector("dpp", weight) for weight in (0.5, 0.7, 1.0)}
-    yield HybridRanker(), {"no reranking model": Selector()} | others | sweep
+    sweep = {f"λ = {weight}": Selector("dpp", weight) for weight in (0, 0.5, 0.7, 1)}
+    yield preset, {"the preset": Selector()} | others | sweep
     yield PointwiseRanker(), {"the embedder alone": Selector("top-k")}
     if selection_only:
         return
-    if reranker:
-        yield HybridRanker(reranker), {"with the reranking model": Selector()}
-    yield WholeQuery(), {"no parts": Selector()}
-    for name, off in {
-        "no words or phrases": {"words": 0, "phrases": 0},
-        "no lone-word discount": {"lone_word": 0},
-        "no phrases": {"phrases": 0},
-        "no kinship": {"kinship": 0},
-        "no confidence": {"confidence": 0},
-    }.items():
-        yield HybridRanker(weights=replace(Weights(), **off)), {name: Selector()}
-    for count in (20, 50, 200):
-        yield HybridRanker(candidates=count), {f"M = {count}": Selector()}
+    changed = {"no parts": WholeQuery(**vars(preset))}
+    for name, zeros in WITHOUT.items():
+        changed[f"no {name}"] = replace(preset, weights=replace(preset.weights, **zeros))
+    changed["no reranking model"] = replace(preset, reranker=None)
+    changed["reranking model on every query"] = replace(preset, rerank_below=np.inf)
+    changed["cross-encoder in its place"] = replace(preset, reranker=CrossEncoderReranker())
+    changed |= {f"M = {count}": replace(preset, candidates=count) for count in (20, 50, 200)}
+    for name, ranker in changed.items():
+        yield ranker, {name: Selector()}
+
+
+def measure(selector: Selector, ranking: Ranking, query: Query) -> list[float]:
+    """Recall at each cutoff, and the number of copies."""
+    vectors = ranking.vectors
+    picks = {k: selector.select(ranking.quality, vectors, ranking.query_vector, k) for k in CUTOFFS}
+    ids = {k: [ranking.skills[row].id for row in rows] for k, rows in picks.items()}
+    copies = (np.triu(vectors[picks[5]] @ vectors[picks[5]].T, 1) > 0.8).any(axis=0).sum()
+    return [*(score(ids[k], query, k)["recall"] for k in CUTOFFS), copies]
 
 
 def rows(sets: dict[str, QuerySet], selection_only: bool) -> Iterator[list[str]]:
-    labelled = [(name, query) for name, own in sets.items() for query in own.queries]
+    queries = [query for own in sets.values() for query in own.queries]
+    set_of = np.repeat(list(sets), [len(own.queries) for own in sets.values()])
     first = None
-    for ranker, selectors in variants(sets["tasks"].retriever.ranker.reranker, selection_only):
+    for ranker, selectors in variants(sets["tasks"].retriever.ranker, selection_only):
         rankings = [
             ranking
-            for retriever, queries in sets.values()
-            for ranking in rank_queries(
-                retriever.index, ranker, [q.query for q in queries], None, 10
-            )
+            for retriever, own in sets.values()
+            for ranking in rank_queries(retriever.index, ranker, [q.query for q in own], None, 10)
         ]
         for label, selector in selectors.items():
-            scores: dict[int, list[dict[str, float]]] = {3: [], 10: []}
-            for (_, query), ranking in zip(labelled, rankings, strict=True):
-                for k, scored in scores.items():
-                    picked = selector.select(
-                        ranking.quality, ranking.vectors, ranking.query_vector, k
-                    )
-                    scored.append(score([ranking.skills[row].id for row in picked], query, k))
-            means = [
-                np.mean(
-                    [s[metric] for (n, _), s in zip(labelled, scores[10], strict=True) if n == name]
-                )
-                for name, metric in COLUMNS.values()
-            ]
-            recall = np.array([[one["recall"] for one in scored] for scored in scores.values()])
+            scores = np.array([measure(selector, *p) for p in zip(rankings, queries, strict=True)])
+            at_3, at_10 = ({name: scores[set_of == name, at] for name in sets} for at in (0, 2))
+            recall = 100 * scores[:, :3].mean(axis=1)
             first = recall if first is None else first
-            gains = [
-                "{:+.1f} [{:+.1f}, {:+.1f}]".format(gain.mean(), *interval(gain))
-                if gain.any()
-                else ""
-                for gain in 100 * (recall - first)
+            gain = recall - first
+            yield [
+                label,
+                *(f"{at_3[name].mean():.3f} / {at_10[name].mean():.3f}" for name in list(sets)[:5]),
+                " / ".join(f"{(at_10[name] == 1).mean():.3f}" for name in ("tasks", "combined")),
+                f"{scores[:, 3].sum():.0f}",
+                "{:+.2f} [{:+.2f}, {:+.2f}]".format(gain.mean(), *interval(gain))
+                * bool(gain.any()),
             ]
-            yield [label, *(f"{mean:.3f}" for mean in means), *gains]
 
 
 if __name__ == "__main__":
@@ -99,5 +95,6 @@ if __name__ == "__main__":
     parser.add_argument("--preset", default="default")
     parser.add_argument("--selection-only", action="store_true")
     arguments = parser.parse_args()
-    table = rows(query_sets(arguments, arguments.preset), arguments.selection_only)
-    print_table(["variant", *COLUMNS, "Δ R@3, points", "Δ R@10, points"], table)
+    sets = query_sets(arguments, arguments.preset)
+    header = ["variant", *list(sets)[:5], "FC@10, tasks / combined", "copies", "Δ Recall, points"]
+    print_table(header, rows(sets, arguments.selection_only))

@@ -1,8 +1,9 @@
-"""Fit the ranker's six weights by maximum likelihood, and cross-validate them.
+"""Fit the ranker's seven weights, and cross-validate them.
 
     python -m benchmarks.routing_fit LIBRARY QUERIES WORK
 
-Recall is of the top ten before the reranking model and selection.
+The loss is a smooth count of gold skills that rank low. Cells are Recall / Full Coverage of the
+top ten, before the reranking model and selection.
 """
 
 from dataclasses import astuple
@@ -10,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 
 from benchmarks.routing_setup import QuerySet, query_sets, routing_parser
 from benchmarks.tables import print_table
@@ -17,6 +19,7 @@ from langchain_dsr.routing import HybridRanker
 from langchain_dsr.routing.ranking import Search
 from langchain_dsr.routing.request import embed_requests
 from langchain_dsr.routing.scoring import Evidence, Weights, log_sum, weigh
+from langchain_dsr.routing.shortlist import shortlist
 
 FOLDS = 5
 SHARES = {"tasks": 0.8, "requests": 1, "combined": 1, "pairs": 0.6, "singles": 0.3, "bundled": 0.2}
@@ -36,7 +39,8 @@ def examples(name: str, query_set: QuerySet) -> list[Example]:
     requests = embed_requests(index.embeddings, [ranker.split(query.query) for query in queries])
     for position, (query, request) in enumerate(zip(queries, requests, strict=True)):
         with index.reading() as (db, view):
-            rows, *_, evidence = ranker.shortlist(Search(index, db, view, view.routed), request, 10)
+            search = Search(index, db, view, view.routed)
+            rows, _, evidence = shortlist(search, request, ranker.candidates, ranker.weights)
         gold = np.array([view.ids[row] in query.gold for row in rows]) / len(query.gold)
         found.append(Example(name, position % FOLDS, SHARES[name] / len(queries), evidence, gold))
     return found
@@ -49,14 +53,22 @@ def fit(train: list[Example]) -> Weights:
         weights, total = Weights(*factors * scale), 0.0
         for example in train:
             odds = weigh(example.evidence, weights).log_odds
-            total -= example.weight * example.gold @ (odds - log_sum(odds, axis=0))
+            gold = example.gold > 0
+            ranks = expit((odds - odds[gold, None]) / 0.7).sum(axis=1) - 0.5
+            found = 1 / (1 + (ranks / 7) ** 1.5)
+            # A little likelihood keeps the odds on a scale that means something.
+            likelihood = np.log(np.exp(odds[gold] - log_sum(odds, axis=0)) + 1e-3)
+            total -= example.weight * example.gold[gold] @ (10 * found + 0.3 * likelihood)
         return total
 
-    return Weights(*minimize(loss, np.full(len(scale), 0.7), method="L-BFGS-B", tol=1e-5).x * scale)
+    return Weights(*minimize(loss, np.full(len(scale), 0.7), method="L-BFGS-B", tol=1e-4).x * scale)
 
 
-def recall(example: Example, weights: Weights) -> float:
-    return example.gold[np.argsort(-weigh(example.evidence, weights).log_odds)[:10]].sum()
+def cell(scored: list[tuple[Example, Weights]]) -> str:
+    recalls = np.array(
+        [e.gold[np.argsort(-weigh(e.evidence, w).log_odds)[:10]].sum() for e, w in scored]
+    )
+    return f"{recalls.mean():.3f} / {np.isclose(recalls, 1).mean():.3f}"
 
 
 if __name__ == "__main__":
@@ -67,7 +79,6 @@ if __name__ == "__main__":
     rows = []
     for name in sets:
         own = [example for example in everything if example.set == name]
-        shipped = np.mean([recall(example, Weights()) for example in own])
-        held_out = np.mean([recall(example, by_fold[example.fold]) for example in own])
-        rows.append([name, f"{shipped:.3f}", f"{held_out:.3f}"])
+        shipped = cell([(example, Weights()) for example in own])
+        rows.append([name, shipped, cell([(example, by_fold[example.fold]) for example in own])])
     print_table(["set", "shipped weights", "cross-validated"], rows)

@@ -1,6 +1,7 @@
 """What the routing benchmarks share: their arguments, their query sets and their indexes."""
 
 import argparse
+import json
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -23,6 +24,11 @@ def routing_parser(description: str | None) -> argparse.ArgumentParser:
     parser.add_argument("queries", type=Path, help=f"a folder with {', '.join(LARGE_SETS)}.jsonl")
     parser.add_argument("work", type=Path, help="where indexes are kept between runs")
     return parser
+
+
+def unlabelled(name: str) -> list[str]:
+    """Requests that need no skill, which `load_queries` refuses."""
+    return [json.loads(line)["query"] for line in (DATA / name).read_text("utf-8").splitlines()]
 
 
 def open_large(arguments: argparse.Namespace, preset: Any = "default") -> DSRRetriever:

@@ -4,7 +4,6 @@ Term counts are stored in the catalog and scored as one sparse matrix. They comm
 and the statistics after any edits equal those of a clean build.
 """
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,16 +12,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from langchain_dsr.index.catalog import Session
-from langchain_dsr.index.terms import split_terms
+from langchain_dsr.index.terms import PAST_LATIN, split_terms
 from langchain_dsr.library import Skill
 
 Scores = NDArray[np.float32]
 Ints = NDArray[np.integer]
 
 # BM25F. A word in the name counts as twelve in the body, and saturation is slow to match.
-FIELD_WEIGHTS = (12.0, 6.0, 1.0)
-LENGTH_PENALTIES = (0.5, 0.5, 0.9)
-SATURATION = 6.0
+FIELD_WEIGHTS = (12.0, 4.0, 1.0)
+LENGTH_PENALTIES = (0.5, 0.5, 0.98)
+SATURATION = 10.0
 
 _POSTING = np.dtype([("term", "<u4"), ("counts", "u1", 3)])
 
@@ -56,11 +55,16 @@ class QueryTerms(NamedTuple):
 
     sequences: Sequence[Ints]  # each part's term ids in order; 0 for a term that no skill has
     terms: Ints  # the distinct ids that some skill has
-    weights: Scores  # (parts, terms): the square root of the count, so repeats count for less
+    in_part: NDArray[np.bool_]  # (parts, terms); a repeated word is no more evidence
+    non_latin: float  # the share of the first part's terms in other scripts
 
 
 class Lexicon:
-    """The BM25 weight of every term in every live skill, with rows in order of record."""
+    """The BM25 weight of every term in every live skill, with rows in order of record.
+
+    Attributes:
+        non_latin: The share of each skill's terms that are in other scripts.
+    """
 
     def __init__(self, db: Session) -> None:
         select = "SELECT counts FROM live JOIN postings USING (record) ORDER BY record"
@@ -73,7 +77,12 @@ class Lexicon:
         shape = len(ends) - 1, int(postings["term"].max(initial=0)) + 1
         terms = postings["term"].astype(np.int32)
 
+        select = "SELECT id FROM terms WHERE term >= ? AND +id < ?"
+        is_non_latin = np.zeros(shape[1], np.float32)
+        is_non_latin[[id_ for (id_,) in db.execute(select, (PAST_LATIN, shape[1]))]] = 1
+
         frequency = np.zeros(len(postings), np.float32)
+        non_latin, total = np.zeros((2, shape[0]), np.float32)
         for field, (weight, penalty) in enumerate(
             zip(FIELD_WEIGHTS, LENGTH_PENALTIES, strict=True)
         ):
@@ -81,11 +90,14 @@ class Lexicon:
                 (postings["counts"][:, field].astype("f4"), terms, starts), shape
             )
             lengths = counts.sum(axis=1)
+            non_latin += counts @ is_non_latin
+            total += lengths
             relative = lengths * len(lengths) / max(lengths.sum(), 1)
             counts.data *= np.repeat(weight / (1 - penalty + penalty * relative), np.diff(starts))
             frequency += counts.data
         del packed, postings, counts  # a large library's peak memory is here
         frequency /= frequency + SATURATION
+        self.non_latin: Scores = non_latin / total.clip(min=1)
 
         self._weights = sparse.csr_array((frequency, terms, starts), shape).tocsc()
         self._skills_with = np.diff(self._weights.indptr)
@@ -98,29 +110,21 @@ class Lexicon:
         found = _term_ids(db, list({term for part in split for term in part}))
         # The catalog also numbers the terms of deleted and of not yet published skills.
         ids = {t: i for t, i in sorted(found.items()) if i < len(self.idf) and self._skills_with[i]}
-        column = {term: position for position, term in enumerate(ids)}
-        weights = np.zeros((len(parts), len(ids)), np.float32)
-        for row, part in enumerate(split):
-            for term, count in Counter(part).items():
-                if term in column:
-                    weights[row, column[term]] = count**0.5
         sequences = [np.array([ids.get(term, 0) for term in part], np.int64) for part in split]
-        return QueryTerms(sequences, np.fromiter(ids.values(), np.int64), weights)
+        terms = np.fromiter(ids.values(), np.int64)
+        in_part = np.stack([np.isin(terms, sequence) for sequence in sequences])
+        non_latin = sum(term >= PAST_LATIN for term in split[0]) / max(len(split[0]), 1)
+        return QueryTerms(sequences, terms, in_part, non_latin)
 
     def scores(self, query: QueryTerms) -> Scores:
         """BM25, as (parts, skills)."""
-        weights = query.weights * self.idf[query.terms]
+        weights = query.in_part * self.idf[query.terms]
         return np.ascontiguousarray((self._weights[:, query.terms] @ weights.T).T)
 
     def strongest_term(self, query: QueryTerms, rows: Ints) -> Scores:
         """The most that one term adds to each score, as (parts, rows)."""
         matched = self._weights[:, query.terms][rows].toarray() * self.idf[query.terms]
-        return np.stack(
-            [
-                (matched[:, part > 0] * part[part > 0]).max(axis=1, initial=0)
-                for part in query.weights
-            ]
-        )
+        return np.stack([matched[:, part].max(axis=1, initial=0) for part in query.in_part])
 
     def sequences(self, db: Session, records: Sequence[int]) -> list[Ints]:
         """These skills' term ids, in the order of their text."""
@@ -128,10 +132,12 @@ class Lexicon:
         return [np.frombuffer(stored[record], "<u4").astype(np.int64) for record in records]
 
     def phrases(self, query: QueryTerms, sequences: list[Ints]) -> Scores:
-        """The weight of the pairs of neighbouring terms that both have, as (parts, skills)."""
+        """The weight of the pairs of neighbouring terms that both have, as (parts, skills).
+
+        A pair weighs more the fewer of these skills have it.
+        """
         per_part = [_pairs(sequence) for sequence in query.sequences]
         pairs = np.unique(np.concatenate(per_part))
-        rarity = 1 + np.minimum(self.idf[pairs >> 32], self.idf[pairs & 0xFFFFFFFF])
         is_asked = np.zeros(len(self.idf), bool)
         is_asked[query.terms] = True
         in_skill = np.zeros((len(pairs), len(sequences)), np.float32)
@@ -139,6 +145,7 @@ class Lexicon:
             found = _pairs(sequence * is_asked[sequence])
             at = np.searchsorted(pairs, found).clip(max=len(pairs) - 1)
             in_skill[at[pairs[at] == found], column] = 1
+        rarity = np.log((len(sequences) + 1) / (in_skill.sum(axis=1) + 1))
         return np.stack([np.isin(pairs, part) * rarity for part in per_part]) @ in_skill
 
     def likeness(self, sequences: list[Ints]) -> Scores:

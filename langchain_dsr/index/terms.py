@@ -9,6 +9,7 @@ import Stemmer
 
 # Scripts written without spaces: Thai, kana, Han and (for its attached particles) Hangul.
 UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+PAST_LATIN = "\u0370"  # terms from here on are in Greek, Cyrillic or a later script
 
 _WORD = re.compile(rf"[{UNSPACED}]+|[^\W_{UNSPACED}]+(?:\+\+|#)?")
 _IS_UNSPACED = re.compile(f"[{UNSPACED}]")

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 
@@ -27,15 +27,20 @@ def rank_queries(
     if index.was_stale(list({skill.id for ranking in rankings for skill in ranking.skills})):
         rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
 
+    return _rerank(ranker, rankings)
+
+
+def _rerank(ranker: Ranker, rankings: list[Ranking]) -> list[Ranking]:
     if ranker.reranker is None:
         return rankings
-    pairs = [ranker.pairs(ranking) for ranking in rankings]
-    scores = ranker.reranker.score(list(chain.from_iterable(pairs)))
-    if len(scores) != sum(map(len, pairs)) or not np.isfinite(scores).all():
+    pairs = [ranker.pairs(ranking) if ranking.skills else [] for ranking in rankings]
+    distinct = list(dict.fromkeys(chain.from_iterable(pairs)))
+    scores = ranker.reranker.score(distinct) if distinct else []
+    if len(scores) != len(distinct) or not np.isfinite(scores).all():
         raise DSRError("The reranker must return one finite score for each pair. Check the model.")
-    logits = iter(scores)
+    score_of = dict(zip(distinct, scores, strict=True))
     return [
-        ranker.rerank(ranking, list(islice(logits, len(own)))) if own else ranking
+        ranker.rerank(ranking, [score_of[pair] for pair in own]) if own else ranking
         for ranking, own in zip(rankings, pairs, strict=True)
     ]
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from langchain_dsr.errors import DSRError, suggest
+from langchain_dsr.models.bi_encoder import BiEncoderReranker
 from langchain_dsr.models.embeddings import TransformerEmbeddings
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.hybrid import HybridRanker
@@ -29,12 +30,6 @@ class Preset:
         return replace(self.embeddings, name=str(name or self.embeddings.name), device=device)
 
 
-def _cross_encoder(device: str | None) -> Reranker:
-    from langchain_dsr.models.cross_encoder import CrossEncoderReranker  # imports torch
-
-    return CrossEncoderReranker(max_tokens=128, device=device)
-
-
 def _skill_router(device: str | None) -> Reranker:
     from langchain_dsr.models.causal import CausalReranker  # imports torch
 
@@ -44,8 +39,9 @@ def _skill_router(device: str | None) -> Reranker:
 PRESETS: dict[str, Preset] = {
     "default": Preset(
         TransformerEmbeddings("ibm-granite/granite-embedding-small-english-r2", max_tokens=96),
-        HybridRanker(),
-        _cross_encoder,
+        # Where shared words point at a skill, no small model has improved on the order.
+        HybridRanker(reranker_weight=0.4, rerank_below=2.5),
+        lambda device: BiEncoderReranker(device=device),
     ),
     "fast": Preset(
         TransformerEmbeddings("sentence-transformers/all-MiniLM-L6-v2", max_tokens=48),

@@ -12,6 +12,17 @@ from langchain_dsr.routing.ranking import Ranking
 from langchain_dsr.routing.reference import ANY_TEXT, SMALL_TALK
 from langchain_dsr.selection.kernels import Floats, unit
 
+# `benchmarks/relevance_fit.py` fits these.
+WEIGHTS = {
+    "meaning": 15.1,
+    "words": 2.06,
+    "phrases": 1.16,
+    "quality": 0.31,
+    "chattiness": -17.4,
+    "library": -0.04,
+    "constant": -3.22,
+}
+
 
 class RelevanceJudge:
     """A logistic model, fitted on libraries of 3 to 18,553 skills with the default embedder.
@@ -33,17 +44,20 @@ class RelevanceJudge:
         """Add `relevance`, unless the ranker has a measure of its own."""
         if "relevance" in ranking.stages:
             return ranking
+        relevance = expit(self.signs(ranking) @ list(WEIGHTS.values()))
+        return replace(ranking, stages=ranking.stages | {"relevance": relevance})
+
+    def signs(self, ranking: Ranking) -> Floats:
+        """As (candidates, `WEIGHTS`)."""
         origin, small_talk = self._references
         parts = unit(ranking.request.vectors - origin)
-        meaning = (unit(ranking.embeddings - origin) @ parts.T).max(axis=1)
-        words = ranking.stages.get("words", 0.0) + 0.4 * ranking.stages.get("phrases", 0.0)
-        chattiness = max(0.0, (small_talk @ parts[0]).max() - 0.3)
-        log_odds = (
-            17.0 * meaning
-            + 2.25 * np.log1p(words)
-            + 0.6 * np.maximum(np.log(ranking.quality + 1e-9), -4)
-            - 12.7 * chattiness
-            - 0.05 * np.log(max(ranking.searched, 1)) ** 2  # more skills, more chance matches
-            - 3.8
-        )
-        return replace(ranking, stages=ranking.stages | {"relevance": expit(log_odds)})
+        signs = {
+            "meaning": (unit(ranking.embeddings - origin) @ parts.T).max(axis=1),
+            "words": np.log1p(ranking.stages.get("words", 0.0)),
+            "phrases": np.log1p(ranking.stages.get("phrases", 0.0)),
+            "quality": np.maximum(np.log(ranking.quality + 1e-9), -8),
+            "chattiness": max(0.0, (small_talk @ parts[0]).max() - 0.3),
+            "library": np.log(max(ranking.searched, 1)) ** 2,  # more skills, more chance matches
+            "constant": 1.0,
+        }
+        return np.stack(np.broadcast_arrays(*(signs[name] for name in WEIGHTS)), axis=1)

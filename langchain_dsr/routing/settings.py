@@ -74,7 +74,7 @@ class Settings:
         if ranker := self._options.get("ranker"):
             return ranker
         if "reranker" in self._options:
-            return replace(self._preset.ranker, reranker=self._options["reranker"])
+            return type(self._preset.ranker)(self._options["reranker"])  # not tuned to another
         reranker = self._preset.load_reranker(self._options.get("device"))
         return replace(self._preset.ranker, reranker=reranker)
 
