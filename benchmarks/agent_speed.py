@@ -13,9 +13,10 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -42,18 +43,18 @@ class Model(FakeListChatModel):
         return self
 
 
-def milliseconds(action: Callable[[], object], repeats: int = 9) -> float:
-    """The median CPU time, with that of child processes."""
+def milliseconds(actions: dict[Any, Callable[[], object]], rounds: int = 25) -> dict[Any, float]:
+    """Median CPU times, child processes included. The actions take turns, to share the noise."""
 
     def clock() -> float:
         return time.process_time() + sum(os.times()[2:4])
 
-    def once() -> float:
+    times = defaultdict(list)
+    for _, (name, action) in product(range(rounds), actions.items()):
         began = clock()
         action()
-        return (clock() - began) * 1000
-
-    return median(once() for _ in range(repeats))
+        times[name].append((clock() - began) * 1000)
+    return {name: median(own) for name, own in times.items()}
 
 
 def history(turns: int) -> list[BaseMessage]:
@@ -83,12 +84,15 @@ def agent_rows(retriever: DSRRetriever, scratch: Path) -> Iterator[list[object]]
             lambda runnable, state: loop.run(runnable.ainvoke(state)),
             lambda runnable, state: list(runnable.stream(state, stream_mode="messages")),
         ]
-        for name, runnable in contenders.items():
-            states = [{"messages": history(turns)} for turns in TURNS]
-            yield [name, *(milliseconds(partial(w, runnable, s)) for s in states for w in ways)]
+        columns = [
+            milliseconds({name: partial(way, each, state) for name, each in contenders.items()})
+            for state in ({"messages": history(turns)} for turns in TURNS)
+            for way in ways
+        ]
+    return ([name, *(column[name] for column in columns)] for name in contenders)
 
 
-def tool_rows(retriever: DSRRetriever) -> Iterator[list[object]]:
+def tool_rows(retriever: DSRRetriever) -> Iterable[tuple[str, float]]:
     tools = ToolNode(SkillLoaderNode(retriever, tools=True).tools)
     graph = StateGraph(SkillState).add_node("tools", tools).add_edge(START, "tools").compile()
 
@@ -97,12 +101,13 @@ def tool_rows(retriever: DSRRetriever) -> Iterator[list[object]]:
             {"messages": AIMessage("", tool_calls=[{"name": name, "args": args, "id": ""}])}
         )
 
-    yield ["search_skills", milliseconds(partial(call, "search_skills", query="Plot revenue"))]
+    starts = count()  # a page that was not read before
+    actions = {"search_skills": partial(call, "search_skills", query="Plot revenue")}
     for size, skill in SKILLS.items():
-        yield [f"load_skill, {size}", milliseconds(partial(call, "load_skill", skill=skill))]
-        starts = count()  # a page that was not read before
         read = partial(call, "read_skill_file", skill=skill)
-        yield [f"read_skill_file, {size}", milliseconds(lambda r=read, s=starts: r(start=next(s)))]
+        actions[f"load_skill, {size}"] = partial(call, "load_skill", skill=skill)
+        actions[f"read_skill_file, {size}"] = lambda read=read: read(start=next(starts))
+    return milliseconds(actions).items()
 
 
 def write_traces(retriever: DSRRetriever, folder: Path, runs: int, joined: bool) -> str:
@@ -134,7 +139,7 @@ def trace_times(folder: Path, id_: str) -> dict[str, float]:
         "dsr traces stats": partial(dsr, "stats"),
         "dsr traces export": partial(dsr, "export", "--out", f"{folder}-export"),
     }
-    return {name: milliseconds(action, repeats=1) / 1000 for name, action in actions.items()}
+    return {name: ms / 1000 for name, ms in milliseconds(actions, rounds=1).items()}
 
 
 def main() -> None:

@@ -40,8 +40,11 @@ class Candidates:
         row = self._rows.get(slot.skill.id)
         return None if row is None else self.slots[row]
 
-    def is_spare(self, slot: Slot, others: Iterable[Slot]) -> bool:
-        """Whether a candidate is far behind the best, or one of the others does its job."""
-        row = self._rows[slot.skill.id]
+    def is_far_behind(self, slot: Slot) -> bool:
+        """Whether a candidate is too unlikely to be worth its text."""
+        return bool(self.ranking.quality[self._rows[slot.skill.id]] < self._floor)
+
+    def repeats(self, slot: Slot, others: Iterable[Slot]) -> bool:
+        """Whether one of the others does a candidate's job."""
         rivals = [self._rows[s.skill.id] for s in others if not s.spare and self.get(s)]
-        return bool(self.ranking.quality[row] < self._floor or self._alike[row, rivals].any())
+        return bool(self._alike[self._rows[slot.skill.id], rivals].any())

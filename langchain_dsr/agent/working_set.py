@@ -38,9 +38,9 @@ def advance(
             packer.try_out(best)
         else:
             packer.add([replace(kept or best, spare=False)])
-    packer.restore(_staying(survivors, found, packer, retriever.k))
-    if found and not is_guess:
-        _add_complements(packer, found, retriever)
+    packer.restore(_staying(survivors, None if is_guess else found, packer, retriever.k))
+    if found:
+        _add_complements(packer, found, retriever, only_list=is_guess)
     return packer.finish(held)
 
 
@@ -73,7 +73,9 @@ def _staying(survivors: list[Slot], found: Candidates | None, packer: Packer, k:
     staying = [slot for slot in waiting if slot.reason != "routed"]
     for slot in [slot for slot in waiting if slot.reason == "routed"][: _places(k, packer)]:
         if found and found.get(slot):
-            slot.spare = found.is_spare(slot, [*packer.slots.values(), *staying])
+            # One that is loaded may serve an earlier request, so a low rank does not count.
+            is_behind = slot.spare and found.is_far_behind(slot)
+            slot.spare = is_behind or found.repeats(slot, [*packer.slots.values(), *staying])
         staying.append(slot)
     return staying
 
@@ -82,22 +84,25 @@ def _places(k: int, packer: Packer) -> int:
     return max(0, k - sum(slot.reason == "routed" for slot in packer.slots.values()))
 
 
-def _add_complements(packer: Packer, found: Candidates, retriever: DSRRetriever) -> None:
+def _add_complements(
+    packer: Packer, found: Candidates, retriever: DSRRetriever, only_list: bool
+) -> None:
     """Of the best set, load whole those that give most for their size, and list the others."""
     if not (places := _places(retriever.k, packer)):
         return
     present = list(packer.slots.values())
     given = [slot.skill for slot in present]
     picked = retriever.select(found.ranking, places, given=given)
-    for row in picked:
-        found.slots[row].spare = found.is_spare(found.slots[row], present)
-        present.append(found.slots[row])
+    slots = [found.slots[row] for row in picked]
+    for slot in slots:
+        slot.spare = only_list or found.is_far_behind(slot) or found.repeats(slot, present)
+        present.append(slot)
     needed = [row for row in picked if not found.slots[row].spare]
     costs = [packer.budget.whole(found.slots[row]).tokens for row in needed]
     fitting = retriever.select(
         found.ranking.take(needed), places, given=given, costs=costs, budget=packer.room
     )
     packer.add(found.slots[needed[index]] for index in fitting)
-    for row in picked:
-        if found.slots[row].skill.id not in packer.slots:
-            packer.mention(found.slots[row], packer.room)
+    for slot in slots:
+        if slot.skill.id not in packer.slots:
+            packer.mention(slot, packer.room)

@@ -45,15 +45,10 @@ def test_of_skills_for_one_need_one_is_loaded_and_the_others_are_listed(retrieve
     assert list(alone.items()) == list(listing.items())[:1]
 
 
-def test_one_need_put_in_many_ways_never_gathers_skills(retriever):
-    requests = [
-        "Clean up this messy CSV file",
-        "Clean it with pandas instead",
-        "Fix the broken quoting in that CSV too",
-    ]
-    turns = list(converse(SkillLoaderNode(retriever), *requests))
-    assert [len(turn) for turn in turns] == [1, 1, 1]
-    assert "csv-cleanup-pandas" in turns[1]
+def test_a_better_skill_for_the_same_need_takes_the_others_place(retriever):
+    requests = "Clean up this messy CSV file", "Clean it with pandas instead"
+    before, after = converse(SkillLoaderNode(retriever), *requests)
+    assert before != after == {"csv-cleanup-pandas": "whole"}
 
 
 def test_two_needs_get_a_skill_each(retriever):
@@ -61,6 +56,19 @@ def test_two_needs_get_a_skill_each(retriever):
     (turn,) = converse(SkillLoaderNode(retriever), request)
     assert sorted("csv" in id_ for id_ in turn) == [False, True]
     assert turn["plot-charts"] == "whole"
+
+
+def test_a_follow_up_keeps_a_skill_that_it_ranks_low(retriever):
+    class AllSuit:
+        __getattr__ = retriever.__getattribute__
+
+        def rank(self, query, **options):
+            ranking = retriever.rank(query, **options)
+            return replace(ranking, stages={"relevance": ranking.relevance.clip(min=0.6)})
+
+    requests = "Write a Dockerfile for my web service", "Now plot it as a bar chart"
+    _, turn = converse(SkillLoaderNode(AllSuit()), *requests)
+    assert turn["docker-images"] == turn["plot-charts"] == "whole"
 
 
 def test_remarks_on_the_topic_keep_its_skill(retriever):
