@@ -22,6 +22,8 @@ from langchain_dsr.models.runtime import (
 
 Pooling = Literal["cls", "mean", "last"]
 
+_LONGEST_ROW = 256  # tokens; past this, attention over one row costs more than padding does
+
 
 class Encoder:
     """An embedding model.
@@ -49,8 +51,7 @@ class Encoder:
 
         def forward(batch: list[int]) -> torch.Tensor:
             inputs = pad({"input_ids": rows}, batch, self.tokenizer, self.model.device)
-            states = self.model(**inputs).last_hidden_state  # (batch, tokens, width)
-            mask = inputs["attention_mask"]
+            states, mask = self._states(inputs), inputs["attention_mask"]
             if self.pooling == "mean":
                 return (states.float() * mask.unsqueeze(-1)).sum(dim=1)
             if self.pooling == "last":
@@ -59,6 +60,22 @@ class Encoder:
 
         vectors = in_batches(list(map(len, rows)), forward, tokens_per_batch(self.model.device))
         return torch.nn.functional.normalize(vectors, dim=1)
+
+    def _states(self, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
+        """The last layer, as (batch, tokens, width)."""
+        config, is_text = self.model.config, inputs["attention_mask"].bool()
+        if config.model_type != "modernbert" or is_text.all() or is_text.sum() > _LONGEST_ROW:
+            return self.model(**inputs).last_hidden_state
+        # A request with its clauses is half padding. In one row, each text sees only itself.
+        text, position = is_text.nonzero(as_tuple=True)
+        own = (text == text[:, None])[None, None]
+        near = (position - position[:, None]).abs() <= config.sliding_window
+        row = self.model(
+            input_ids=inputs["input_ids"][is_text][None],
+            position_ids=position[None],
+            attention_mask={"full_attention": own, "sliding_attention": own & near},
+        ).last_hidden_state[0]
+        return row.new_zeros(*is_text.shape, row.shape[1]).index_put((text, position), row)
 
 
 def _pooling(name: str, offline: bool) -> Pooling:

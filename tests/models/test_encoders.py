@@ -1,9 +1,12 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from langchain_dsr import BiEncoderReranker, CrossEncoderReranker, DSRError, TransformerEmbeddings
+from langchain_dsr.models.encoder import Encoder
 from langchain_dsr.models.runtime import in_batches
 from langchain_dsr.routing.presets import PRESETS
 
@@ -18,6 +21,15 @@ def test_embeddings_match_sentence_transformers(name):
         SentenceTransformer(name, device="cpu").float().encode(TEXTS, normalize_embeddings=True)
     )
     assert (ours * oracle).sum(axis=1).min() > 0.999
+
+
+def test_texts_in_one_row_do_not_see_each_other():
+    encoder = Encoder(PRESETS["default"].embeddings.name)
+    encoder.model.float()
+    texts = [TEXTS[1] * 2, *TEXTS[::2]]  # the first is longer than the attention window
+    encode = partial(encoder.encode, max_tokens=120)
+    alone = torch.cat([encode([text]) for text in texts])
+    torch.testing.assert_close(encode(texts), alone, atol=1e-5, rtol=0)
 
 
 def test_scores_match_sentence_transformers():
