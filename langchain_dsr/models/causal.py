@@ -10,8 +10,8 @@ from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm
 from langchain_dsr.errors import DSRError
 from langchain_dsr.models.packing import ATTENTION, last_states
 from langchain_dsr.models.runtime import (
-    from_cache_or_hub,
     load_pretrained,
+    load_settings,
     on_model_thread,
     pick_device,
 )
@@ -40,7 +40,7 @@ class CausalReranker:
         instruction: str = INSTRUCTION,
     ) -> None:
         place = pick_device(device)
-        if flaw := _flaw(_read_config(name)):
+        if flaw := _flaw(load_settings(AutoConfig, name)):
             raise DSRError(
                 f"The model {name!r} cannot be scored as a yes/no reranker: {flaw}. Pass a Qwen3 "
                 "reranker, or use CrossEncoderReranker for a sequence classifier."
@@ -66,15 +66,6 @@ class CausalReranker:
         states = last_states(self.model, [prompt for parts in prompts for prompt in parts])
         logits = states @ self._yes_minus_no
         return [parts.max().item() for parts in logits.split(list(map(len, prompts)))]
-
-
-def _read_config(name: str) -> Any:
-    return from_cache_or_hub(
-        name,
-        lambda offline: AutoConfig.from_pretrained(
-            name, local_files_only=offline, trust_remote_code=False
-        ),
-    )
 
 
 def _flaw(config: Any) -> str | None:

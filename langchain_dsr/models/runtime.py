@@ -47,14 +47,16 @@ def pick_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
-def load_pretrained(auto_class: Any, name: str, device: torch.device) -> tuple[Any, Any]:
+def load_pretrained(
+    auto_class: Any, name: str, device: torch.device, dtype: torch.dtype | None = None
+) -> tuple[Any, Any]:
     """Return a model and its tokenizer, without remote code or pickles."""
 
     def load(offline: bool) -> tuple[Any, Any]:
         options = {"local_files_only": offline, "trust_remote_code": False}
         model, report = auto_class.from_pretrained(
             name,
-            dtype=pick_dtype(device),
+            dtype=dtype or pick_dtype(device),
             use_safetensors=True,
             output_loading_info=True,
             **options,
@@ -69,6 +71,16 @@ def load_pretrained(auto_class: Any, name: str, device: torch.device) -> tuple[A
         return model.to(device).eval(), tokenizer
 
     return from_cache_or_hub(name, load)
+
+
+def load_settings(auto_class: Any, name: str) -> Any:
+    """Return what a model comes with beside its weights, such as its config."""
+    return from_cache_or_hub(
+        name,
+        lambda offline: auto_class.from_pretrained(
+            name, local_files_only=offline, trust_remote_code=False
+        ),
+    )
 
 
 def from_cache_or_hub(name: str, load: Callable[[bool], T]) -> T:

@@ -1,7 +1,6 @@
 """Load a model with its tokenizer, and choose the weights that learn."""
 
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models.runtime import from_cache_or_hub, load_pretrained
+from langchain_dsr.models.runtime import load_pretrained, load_settings
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.policy.vision import VISION_FAMILIES, Vision
 
@@ -23,15 +22,12 @@ def load_model(
 
     Dropout stays off, or training would not see the probabilities that were sampled from.
     """
-    family = VISION_FAMILIES.get(_read(AutoConfig, source).model_type)
+    family = VISION_FAMILIES.get(load_settings(AutoConfig, source).model_type)
     auto: Any = AutoModelForImageTextToText if family else AutoModelForCausalLM
-    in_dtype = SimpleNamespace(
-        from_pretrained=lambda at, **options: auto.from_pretrained(at, **options | {"dtype": dtype})
-    )
-    model, tokenizer = load_pretrained(in_dtype, source, device)
+    model, tokenizer = load_pretrained(auto, source, device, dtype)
     if not tokenizer.chat_template:
         raise DSRError(f"{name} has no chat template. Use an instruction-tuned model.")
-    vision = family(model, tokenizer, _read(AutoImageProcessor, name)) if family else None
+    vision = family(model, tokenizer, load_settings(AutoImageProcessor, name)) if family else None
     return model, tokenizer, vision
 
 
@@ -62,12 +58,3 @@ def make_trainable(model: Any, config: Skill0Config, weights: Path | None) -> An
         if isinstance(module, LoraLayer):  # or each keeps a float32 copy of its input
             module.cast_input_dtype_enabled = False
     return adapter.eval()
-
-
-def _read(auto_class: Any, name: str) -> Any:
-    return from_cache_or_hub(
-        name,
-        lambda offline: auto_class.from_pretrained(
-            name, local_files_only=offline, trust_remote_code=False
-        ),
-    )
