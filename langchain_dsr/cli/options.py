@@ -1,5 +1,7 @@
 """The options that several commands share, and the retriever that they describe."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -38,6 +40,10 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def open_retriever(skills: list[Path] | None, index: Path | None, **options: Any) -> "DSRRetriever":
+    # Collecting garbage during the imports below, and at exit, would be a third of a search.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
     from langchain_dsr.library import bundled_skills
     from langchain_dsr.retriever import DSRRetriever
 
