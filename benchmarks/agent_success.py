@@ -28,7 +28,8 @@ from benchmarks.tables import print_table
 from langchain_dsr import DSRMiddleware, DSRRetriever, format_skills
 from langchain_dsr.evaluation import Query, load_queries
 from langchain_dsr.library import Skill
-from langchain_dsr.models.runtime import load_pretrained, pick_device
+from langchain_dsr.models.loading import load_pretrained
+from langchain_dsr.models.runtime import pick_device
 
 SYSTEM = "Reply with the command that does what the user asks."
 WORDS = "amber birch cedar delta ember fjord grove heron iris jade kelp lotus maple nova onyx pine"

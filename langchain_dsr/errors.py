@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from pydantic_core import ValidationError
+
 
 class DSRError(ValueError):
     """Something the caller can fix. The message names the cause and the fix."""
@@ -17,3 +19,13 @@ def suggest(wrong: str, known: Iterable[str]) -> str:
 def first_line(error: BaseException) -> str:
     """Another library's message, cut to fit into one of ours."""
     return str(error).strip().partition("\n")[0][:300].rstrip(".")
+
+
+def cause_of(error: Exception) -> str:
+    """Why a file would not load, in a few words that name the field at fault."""
+    if isinstance(error, UnicodeDecodeError):
+        return "it is not UTF-8 text"
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return ": ".join(filter(None, [".".join(map(str, first["loc"])), first["msg"]]))
+    return str(error)

@@ -6,7 +6,7 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, cause_of
 
 MANIFEST_FILE = "skill-manifest.json"
 
@@ -55,10 +55,8 @@ class SkillManifest(BaseModel):
         except UnicodeDecodeError as error:
             raise DSRError(f"The manifest {file} is not UTF-8 text. Save it as UTF-8.") from error
         except ValidationError as error:
-            first = error.errors()[0]
-            cause = ": ".join([*map(str, first["loc"]), first["msg"]])
             raise DSRError(
-                f"{file} is not a skill manifest that this release reads ({cause}). "
+                f"{file} is not a skill manifest that this release reads ({cause_of(error)}). "
                 "Pass the file that training wrote, or upgrade langchain-dsr."
             ) from error
 

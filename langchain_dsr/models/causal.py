@@ -8,13 +8,9 @@ from transformers import AutoConfig, AutoModelForCausalLM
 from transformers.models.qwen3.modeling_qwen3 import Qwen3RMSNorm
 
 from langchain_dsr.errors import DSRError
+from langchain_dsr.models.loading import load_pretrained, load_settings
 from langchain_dsr.models.packing import ATTENTION, last_states
-from langchain_dsr.models.runtime import (
-    load_pretrained,
-    load_settings,
-    on_model_thread,
-    pick_device,
-)
+from langchain_dsr.models.runtime import on_model_thread, pick_device
 from langchain_dsr.models.yes_no_prompt import MAX_TOKENS, YesNoPrompt
 
 INSTRUCTION = (

@@ -6,15 +6,9 @@ import torch
 from transformers import AutoModelForSequenceClassification
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models.runtime import (
-    in_batches,
-    load_pretrained,
-    longest_input,
-    on_model_thread,
-    pad,
-    pick_device,
-    tokens_per_batch,
-)
+from langchain_dsr.models.batching import in_batches, longest_input, pad, tokens_per_batch
+from langchain_dsr.models.loading import load_pretrained
+from langchain_dsr.models.runtime import on_model_thread, pick_device
 
 
 class CrossEncoderReranker:

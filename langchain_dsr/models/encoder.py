@@ -9,16 +9,9 @@ import torch
 from huggingface_hub import hf_hub_download
 from transformers import AutoModel
 
-from langchain_dsr.models.runtime import (
-    from_cache_or_hub,
-    in_batches,
-    load_pretrained,
-    longest_input,
-    on_model_thread,
-    pad,
-    pick_device,
-    tokens_per_batch,
-)
+from langchain_dsr.models.batching import in_batches, longest_input, pad, tokens_per_batch
+from langchain_dsr.models.loading import from_cache_or_hub, load_pretrained
+from langchain_dsr.models.runtime import on_model_thread, pick_device
 
 Pooling = Literal["cls", "mean", "last"]
 

@@ -13,7 +13,7 @@ import torch
 from torch.nn.attention.varlen import varlen_attn
 from transformers import AttentionInterface
 
-from langchain_dsr.models.runtime import in_batches, tokens_per_batch
+from langchain_dsr.models.batching import in_batches, tokens_per_batch
 
 ATTENTION = "dsr_packed"
 

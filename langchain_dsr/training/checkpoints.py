@@ -12,10 +12,9 @@ from pydantic import BaseModel, ValidationError
 from safetensors import SafetensorError, safe_open
 
 from langchain_dsr.agent.manifest import MANIFEST_FILE, SkillManifest
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, cause_of
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.distillation import Memory
-from langchain_dsr.training.faults import cause_of
 from langchain_dsr.training.validation import Evaluation
 
 STATE_FILE = "training-state.json"

@@ -10,7 +10,7 @@ from langchain_dsr.agent.prompt import SEPARATOR
 from langchain_dsr.agent.sections import section_ends
 from langchain_dsr.agent.tokens import estimate_tokens
 from langchain_dsr.library import Skill, bundled_skills, load_library
-from langchain_dsr.models.runtime import from_cache_or_hub
+from langchain_dsr.models.loading import from_cache_or_hub
 
 ROLLOUT = "Roll out the upgrade of our Kubernetes cluster"
 

@@ -11,7 +11,7 @@ from transformers import BertConfig, BertForSequenceClassification, BertTokenize
 
 from benchmarks.reranker_speed import PublishedLoop, save_random_qwen3
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models import packing, runtime
+from langchain_dsr.models import loading, packing
 from langchain_dsr.models.causal import CausalReranker
 from langchain_dsr.models.cross_encoder import CrossEncoderReranker
 from langchain_dsr.models.encoder import Encoder
@@ -82,7 +82,7 @@ def load(request, folders):
 
 
 def use_float32(monkeypatch):
-    monkeypatch.setattr(runtime, "pick_dtype", lambda device: torch.float32)
+    monkeypatch.setattr(loading, "pick_dtype", lambda device: torch.float32)
 
 
 def test_cuda_is_found_and_agrees_with_the_cpu(load, monkeypatch):

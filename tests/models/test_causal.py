@@ -10,7 +10,7 @@ from transformers import AutoTokenizer
 
 from benchmarks.reranker_speed import PublishedLoop, save_random_qwen3
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models import packing, runtime
+from langchain_dsr.models import loading, packing
 from langchain_dsr.models.causal import CausalReranker
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.models.yes_no_prompt import YesNoPrompt
@@ -37,7 +37,7 @@ def ids(reranker, pairs):
 
 def load_in(dtype, folder, **options):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runtime, "pick_dtype", lambda device: dtype)
+        patch.setattr(loading, "pick_dtype", lambda device: dtype)
         return CausalReranker(folder, device="cpu", **options)
 
 

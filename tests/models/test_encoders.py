@@ -6,8 +6,8 @@ import torch
 from sentence_transformers import CrossEncoder, SentenceTransformer
 
 from langchain_dsr import BiEncoderReranker, CrossEncoderReranker, DSRError, TransformerEmbeddings
+from langchain_dsr.models.batching import in_batches
 from langchain_dsr.models.encoder import Encoder
-from langchain_dsr.models.runtime import in_batches
 from langchain_dsr.routing.presets import PRESETS
 
 TEXTS = ["Short.", "A much longer text about plum jam and how to boil it. " * 5, "Mid-length text."]

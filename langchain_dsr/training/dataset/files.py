@@ -7,11 +7,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from langchain_dsr.errors import DSRError
+from langchain_dsr.errors import DSRError, cause_of
 from langchain_dsr.traces import read_traces
 from langchain_dsr.training.dataset.records import Dataset, Run
 from langchain_dsr.training.dataset.split import build_dataset
-from langchain_dsr.training.faults import cause_of
 
 INDEX_FILE = "dataset.json"
 _SIDES = ("train", "validation")

@@ -10,7 +10,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from langchain_dsr.errors import DSRError
-from langchain_dsr.models.runtime import load_pretrained, load_settings
+from langchain_dsr.models.loading import load_pretrained, load_settings
 from langchain_dsr.training.config import Skill0Config
 from langchain_dsr.training.policy.vision import VISION_FAMILIES, Vision
 
