@@ -18,12 +18,12 @@ from pydantic import ConfigDict, Field, PrivateAttr
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.index.chroma import COLLECTION
+from langchain_dsr.index.folders import library_index
 from langchain_dsr.index.mirror import MirrorIndex
-from langchain_dsr.index.publishing import folder_index
 from langchain_dsr.index.served import ServedIndex
 from langchain_dsr.index.server import Server
 from langchain_dsr.index.skill_index import SkillIndex
-from langchain_dsr.index.sources import DocumentSource, FolderSource
+from langchain_dsr.index.sources import DocumentSource
 from langchain_dsr.index.sync import SyncReport
 from langchain_dsr.library import Filter, Roots, Skill, compile_filter
 from langchain_dsr.routing import Ranker, Ranking
@@ -86,12 +86,9 @@ class DSRRetriever(BaseRetriever):
             collection: The collection on that server.
             **options: See `Options`.
         """
-        settings, source = Settings(options), FolderSource(skills)
-        folder = settings.index_folder(index_dir, source.roots)
-        target = Server(server, collection) if server else None
-        return cls._open(
-            folder_index(folder, settings.embeddings, source, target), settings, replace
-        )
+        settings = Settings(options)
+        index = library_index(skills, index_dir, settings.embeddings, server, collection)
+        return cls._open(index, settings, replace)
 
     @classmethod
     def from_index(cls, index_dir: Folder, **options: Unpack[Options]) -> Self:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from langchain_dsr.agent.budget import Slot
 
 if TYPE_CHECKING:
     from langchain_dsr.routing import Ranking
 
 ALIKE = 0.5  # the cosine from which two skills do one job
-FAR_BEHIND = 0.1  # of the best candidate's quality
+FAR_BEHIND = 0.01  # of the best candidate's quality
 # A long task needs several skills of one field, some ranked low, so only near-copies are spare.
 LONG_TASK_CHARS = 400
 NEAR_COPY = 0.75
@@ -31,7 +33,9 @@ class Candidates:
         ]
         is_long = len(ranking.request.parts[0]) > LONG_TASK_CHARS
         vectors = ranking.vectors
-        self._alike = vectors @ vectors.T >= (NEAR_COPY if is_long else ALIKE)
+        # Skills for different parts, as in "merge these PDFs, then sign them", are no rivals.
+        rivals = (ranking.matched_part == ranking.matched_part[:, None]) & (not is_long)
+        self._alike = vectors @ vectors.T >= np.where(rivals, ALIKE, NEAR_COPY)
         self._floor = 0 if is_long else FAR_BEHIND * ranking.quality.max(initial=0)
         self._rows = {skill.id: row for row, skill in enumerate(ranking.skills)}
 

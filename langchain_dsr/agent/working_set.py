@@ -13,7 +13,7 @@ from langchain_dsr.agent.turns import Turn
 if TYPE_CHECKING:
     from langchain_dsr.retriever import DSRRetriever
 
-STILL_GOOD = 0.5  # the quality at which a skill that is loaded and suited keeps its place
+STILL_GOOD = 0.25  # the quality at which a skill that is loaded and suited keeps its place
 STALE_AFTER = 3  # requests that did not call for a skill
 
 

@@ -49,15 +49,6 @@ class PublishingIndex(SkillIndex):
         publish(db, self._server, EmbedderCheck(self.embeddings, self._server), replace)
 
 
-def folder_index(
-    folder: os.PathLike[str], embeddings: Embeddings, source: Source, server: Server | None
-) -> SkillIndex:
-    """The index of a library on disk, which publishes if it has a server."""
-    if server is None:
-        return SkillIndex(folder, embeddings, source)
-    return PublishingIndex(folder, embeddings, source, server)
-
-
 def publish(db: Session, server: Server, embedder: EmbedderCheck, replace: bool) -> None:
     """Make the server's collection equal to the catalog's live skills."""
     roots = db.get("roots")

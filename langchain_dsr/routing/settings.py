@@ -1,17 +1,13 @@
 """A retriever's options: checked before any slow work, then filled in from the preset."""
 
-import os
 from dataclasses import replace
-from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 from langchain_core.embeddings import Embeddings
-from platformdirs import user_cache_path
 
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.library import Filter, compile_filter
-from langchain_dsr.models.embeddings import embedder_label
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.presets import PresetName, get_preset
 from langchain_dsr.routing.ranking import Ranker
@@ -77,11 +73,6 @@ class Settings:
             return type(self._preset.ranker)(self._options["reranker"])  # not tuned to another
         reranker = self._preset.load_reranker(self._options.get("device"))
         return replace(self._preset.ranker, reranker=reranker)
-
-    def index_folder(self, given: str | os.PathLike[str] | None, roots: list[str]) -> Path:
-        """The given folder, or one in the user's cache for this library and embedder."""
-        key = sha256(ascii((roots, embedder_label(self.embeddings))).encode()).hexdigest()[:12]
-        return Path(given or user_cache_path("langchain-dsr") / f"{Path(roots[0]).name}-{key}")
 
 
 def check_k(k: Any) -> int:

@@ -67,7 +67,9 @@ def test_the_whole_loop_with_a_model_small_enough_to_learn_in_seconds(
     library = DSRRetriever.from_directory(tmp_path / "skills", index_dir=tmp_path / "index", k=1)
     model = load_chat_model(tmp_path / "run")
     agent = loop["desk_agent"](model, library, tmp_path / "edited", tmp_path / "run")
-    next(agent.stream({"messages": "I need help with a refund."}))
+    next(
+        step for step in agent.stream({"messages": "I need help with a refund."}) if "model" in step
+    )
     assert "teal" in read_traces(tmp_path / "edited")[0].skills[0].text
 
 
