@@ -3,14 +3,14 @@
 python -m benchmarks.agent_loads LIBRARY INDEX tasks.jsonl requests.jsonl
 """
 
-import json
 import shutil
 import tempfile
 from collections.abc import Iterator
 from itertools import cycle, pairwise
 from pathlib import Path
 
-from benchmarks.agent_setup import DATA, library_arguments
+from benchmarks.agent_setup import library_arguments
+from benchmarks.routing_setup import DATA, unlabelled
 from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
 from langchain_dsr.evaluation import Query, load_queries
@@ -39,11 +39,6 @@ FOLLOW_UPS = [
     "Wait, go back a step",
     "My colleague says there is a simpler way, what do you think?",
 ]
-
-
-def unlabelled(name: str) -> list[str]:
-    """Requests that need no skill, which `load_queries` refuses."""
-    return [json.loads(line)["query"] for line in (DATA / name).read_text("utf-8").splitlines()]
 
 
 def share(flags: list[bool]) -> str:

@@ -1,4 +1,4 @@
-"""What the agent benchmarks share: their arguments, data and tokenizer."""
+"""What the agent benchmarks share: their arguments and tokenizer."""
 
 import argparse
 from collections.abc import Callable, Sequence
@@ -10,7 +10,6 @@ from transformers import AutoTokenizer
 
 from langchain_dsr.evaluation.metrics import interval
 
-DATA = Path(__file__).parent / "data"
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 

@@ -23,7 +23,8 @@ from langchain_core.messages import AIMessage, BaseMessage, convert_to_openai_me
 from langchain_core.outputs import ChatGeneration, ChatResult
 from transformers import AutoModelForCausalLM
 
-from benchmarks.agent_setup import DATA, MODEL, difference
+from benchmarks.agent_setup import MODEL, difference
+from benchmarks.routing_setup import DATA
 from benchmarks.tables import print_table
 from langchain_dsr import DSRMiddleware, DSRRetriever, format_skills
 from langchain_dsr.evaluation import Query, load_queries

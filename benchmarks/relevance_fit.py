@@ -20,7 +20,7 @@ from langchain_dsr import DSRRetriever
 from langchain_dsr.routing.relevance import WEIGHTS, RelevanceJudge
 
 # What each kind of example counts for, within a library. A false load costs less than a missed one.
-SHARES = {"gold": 1, "not gold": 0.3, "small talk": 0.25, "unsuited": 0.25}
+SHARES = {"gold": 1, "not gold": 0.3, "small talk": 0.5, "unsuited": 0.25}
 TINY_LIBRARIES = 8
 
 

@@ -55,34 +55,41 @@ def variants(preset: HybridRanker, selection_only: bool) -> Iterator[tuple[Ranke
         yield ranker, {name: Selector()}
 
 
-def measure(selector: Selector, ranking: Ranking, query: Query) -> list[float]:
+def measure(selector: Selector, ranking: Ranking, center: np.ndarray, query: Query) -> list[float]:
     """Recall at each cutoff, and the number of copies."""
     vectors = ranking.vectors
     picks = {k: selector.select(ranking.quality, vectors, ranking.query_vector, k) for k in CUTOFFS}
     ids = {k: [ranking.skills[row].id for row in rows] for k, rows in picks.items()}
-    copies = (np.triu(vectors[picks[5]] @ vectors[picks[5]].T, 1) > 0.8).any(axis=0).sum()
+    five = replace(ranking, center=center).vectors[picks[5]]
+    copies = (np.triu(five @ five.T, 1) > 0.8).any(axis=0).sum()
     return [*(score(ids[k], query, k)["recall"] for k in CUTOFFS), copies]
 
 
 def rows(sets: dict[str, QuerySet], selection_only: bool) -> Iterator[list[str]]:
     queries = [query for own in sets.values() for query in own.queries]
     set_of = np.repeat(list(sets), [len(own.queries) for own in sets.values()])
-    first = None
+    first, centers = None, []
     for ranker, selectors in variants(sets["tasks"].retriever.ranker, selection_only):
         rankings = [
             ranking
             for retriever, own in sets.values()
             for ranking in rank_queries(retriever.index, ranker, [q.query for q in own], None, 10)
         ]
+        centers = centers or [ranking.center for ranking in rankings]  # the preset's, for all
         for label, selector in selectors.items():
-            scores = np.array([measure(selector, *p) for p in zip(rankings, queries, strict=True)])
+            scores = np.array(
+                [measure(selector, *p) for p in zip(rankings, centers, queries, strict=True)]
+            )
             at_3, at_10 = ({name: scores[set_of == name, at] for name in sets} for at in (0, 2))
             recall = 100 * scores[:, :3].mean(axis=1)
             first = recall if first is None else first
             gain = recall - first
             yield [
                 label,
-                *(f"{at_3[name].mean():.3f} / {at_10[name].mean():.3f}" for name in list(sets)[:5]),
+                *(
+                    f"{at_3[name].mean():.3f} / {at_10[name].mean():.3f}"
+                    for name in list(sets)[:-1]
+                ),
                 " / ".join(f"{(at_10[name] == 1).mean():.3f}" for name in ("tasks", "combined")),
                 f"{scores[:, 3].sum():.0f}",
                 "{:+.2f} [{:+.2f}, {:+.2f}]".format(gain.mean(), *interval(gain))
@@ -96,5 +103,5 @@ if __name__ == "__main__":
     parser.add_argument("--selection-only", action="store_true")
     arguments = parser.parse_args()
     sets = query_sets(arguments, arguments.preset)
-    header = ["variant", *list(sets)[:5], "FC@10, tasks / combined", "copies", "Δ Recall, points"]
+    header = ["variant", *list(sets)[:-1], "FC@10, tasks / combined", "copies", "Δ Recall, points"]
     print_table(header, rows(sets, arguments.selection_only))

@@ -22,7 +22,7 @@ from langchain_dsr.routing.scoring import Evidence, Weights, log_sum, weigh
 from langchain_dsr.routing.shortlist import shortlist
 
 FOLDS = 5
-SHARES = {"tasks": 0.8, "requests": 1, "combined": 1, "pairs": 0.6, "singles": 0.3, "bundled": 0.2}
+SHARES = {"tasks": 0.8, "requests": 1, "combined": 1, "pairs": 0.6, "singles": 0.3}  # others: 0.2
 
 
 class Example(NamedTuple):
@@ -35,14 +35,14 @@ class Example(NamedTuple):
 
 def examples(name: str, query_set: QuerySet) -> list[Example]:
     (retriever, queries), ranker = query_set, HybridRanker()
-    index, found = retriever.index, []
+    index, share, found = retriever.index, SHARES.get(name, 0.2) / len(queries), []
     requests = embed_requests(index.embeddings, [ranker.split(query.query) for query in queries])
     for position, (query, request) in enumerate(zip(queries, requests, strict=True)):
         with index.reading() as (db, view):
             search = Search(index, db, view, view.routed)
             rows, _, evidence = shortlist(search, request, ranker.candidates, ranker.weights)
         gold = np.array([view.ids[row] in query.gold for row in rows]) / len(query.gold)
-        found.append(Example(name, position % FOLDS, SHARES[name] / len(queries), evidence, gold))
+        found.append(Example(name, position % FOLDS, share, evidence, gold))
     return found
 
 

@@ -49,7 +49,7 @@ def query_sets(arguments: argparse.Namespace, preset: str = "default") -> dict[s
         for name, library in [("one", DATA / "one-liners/skills.jsonl"), ("own", bundled_skills())]
     )
     files = dict.fromkeys(LARGE_SETS, (large, arguments.queries))
-    files |= dict.fromkeys(("pairs", "singles"), (one_liners, DATA / "one-liners"))
+    files |= dict.fromkeys(("singles", "pairs", "triples"), (one_liners, DATA / "one-liners"))
     files["bundled"] = bundled, DATA
     return {
         name: QuerySet(retriever, load_queries(folder / f"{name}.jsonl"))

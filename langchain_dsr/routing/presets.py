@@ -40,7 +40,7 @@ PRESETS: dict[str, Preset] = {
     "default": Preset(
         TransformerEmbeddings("ibm-granite/granite-embedding-small-english-r2", max_tokens=96),
         # Where shared words point at a skill, no small model has improved on the order.
-        HybridRanker(reranker_weight=0.4, rerank_below=2.5),
+        HybridRanker(reranker_weight=0.4, rerank_below=1.5),
         lambda device: BiEncoderReranker(device=device),
     ),
     "fast": Preset(

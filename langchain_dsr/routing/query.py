@@ -18,6 +18,13 @@ _JOINT = re.compile(
     r"|but|so that|so|before|after|once|while|when|because|и)\s",
     re.IGNORECASE,
 )
+# A word before one of these is a verb, so its clause asks for something and is no item in a list.
+_ASKS = re.compile(
+    r"\w+ (?:an?|the|this|that|these|those|my|our|your|their|its|each|every|all|some|it|them|me|us"
+    r"|up|out|in|off|whether|if|how|what|which|who)\b",
+    re.IGNORECASE,
+)
+_MOST_CLAUSES = 6
 
 
 def check_query(query: Any) -> str:
@@ -65,6 +72,14 @@ def _group(sentences: list[str]) -> list[str]:
 
 
 def _clauses(sentence: str) -> list[str]:
+    """Each step of a sentence that lists several, or else its halves."""
+    steps = [step for step in _JOINT.split(sentence) if _words(step) > 1]
+    if 2 < len(steps) <= _MOST_CLAUSES and any(map(_ASKS.match, steps[1:])):
+        return steps
+    return _halves(sentence)
+
+
+def _halves(sentence: str) -> list[str]:
     """The sentence cut in two, at a firm joint if it has one, and as near its middle as can be."""
     cuts = []
     for joint in _JOINT.finditer(sentence):

@@ -49,6 +49,11 @@ def test_both_needs_are_met_where_the_embedder_repeats_one(bundled):
     assert type(documents[1].metadata["score"]) is float
 
 
+def test_three_needs_in_one_sentence_get_a_skill_each(bundled):
+    found = ids(bundled.invoke("clean this CSV, chart revenue and write an Excel report", k=3))
+    assert set(found) == {"clean-csv", "plot-charts", "excel-reports"}
+
+
 def test_the_dpp_passes_over_copies(bundled, tmp_path):
     for copy in "abcd":
         write_skill(tmp_path, f"{copy}/clean", "Clean a CSV file.")
