@@ -9,9 +9,11 @@ method is scored on those too. The methods take turns on each query.
 import json
 from dataclasses import asdict, replace
 from pathlib import Path
+from unittest.mock import patch
 
 import matplotlib.pyplot as plt
 import numpy as np
+import torch
 from langchain_core.documents import Document
 
 from benchmarks.peers import as_documents, peers
@@ -96,6 +98,8 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     default = open_large(arguments)
     ours = {"DSR": as_method(default), "DSR, fast": as_method(open_large(arguments, "fast"))}
+    with patch("langchain_dsr.models.loading.pick_dtype", return_value=torch.float32):
+        ours["DSR, float32"] = as_method(open_large(arguments))  # as on a CPU without bfloat16
     theirs = peers(as_documents(load_library(arguments.library).skills), arguments.work / "peers")
     theirs["published method"] = as_method(default, ranker=PointwiseRanker(CrossEncoderReranker()))
 

@@ -3,7 +3,8 @@
     python -m benchmarks.routing_speed LIBRARY QUERIES WORK
 
 First indexing is timed on a random sample of the library. The rest uses the whole library, one of
-whose files is edited and put back, and the bundled skills.
+whose files is edited and put back, and the one-line skills. Run `benchmarks.routing` first: it
+fills the peers' store.
 """
 
 import asyncio
@@ -17,14 +18,26 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
+from langchain_classic.retrievers.document_compressors import EmbeddingsFilter
 from langgraph.graph import START, StateGraph
 
 from benchmarks.peers import as_documents, fill_chroma, minilm
-from benchmarks.routing_setup import open_large, routing_parser
+from benchmarks.routing_setup import DATA, open_large, routing_parser
 from benchmarks.tables import print_table
-from langchain_dsr import DSRCompressor, DSRRetriever, SkillLoaderNode, SkillState, bundled_skills
+from langchain_dsr import DSRCompressor, DSRRetriever, SkillLoaderNode, SkillState
 from langchain_dsr.evaluation import load_queries
 from langchain_dsr.library import load_library
+from langchain_dsr.routing import HybridRanker
+
+PEER_SEARCH = """
+from langchain_chroma import Chroma
+from langchain_huggingface import HuggingFaceEmbeddings
+
+model = HuggingFaceEmbeddings(
+    model_name="sentence-transformers/all-MiniLM-L6-v2", model_kwargs={{"local_files_only": True}}
+)
+Chroma(embedding_function=model, persist_directory={folder!r}).similarity_search("chart revenue")
+"""
 
 
 def seconds(work: Callable[[], object]) -> float:
@@ -50,10 +63,12 @@ def first_indexing(library: Path, sample: int) -> Iterator[list[object]]:
             yield [preset, f"{sample / ours:.0f}", f"{stock / ours:.1f}x"]
 
 
-def upkeep(retriever: DSRRetriever, library: Path, index: Path) -> Iterator[list[object]]:
-    def command(*words: object) -> Callable[[], object]:
-        line = [sys.executable, "-m", "langchain_dsr", *map(str, words)]
+def upkeep(retriever: DSRRetriever, library: Path, work: Path) -> Iterator[list[object]]:
+    def python(*words: object) -> Callable[[], object]:
+        line = [sys.executable, *map(str, words)]
         return partial(subprocess.run, line, check=True, capture_output=True)
+
+    command, index = partial(python, "-m", "langchain_dsr"), retriever.index.catalog.folder
 
     yield ["sync, nothing changed", seconds(retriever.sync)]
     file = next(library.rglob("SKILL.md"))
@@ -75,6 +90,9 @@ def upkeep(retriever: DSRRetriever, library: Path, index: Path) -> Iterator[list
         "`dsr search --skills --index`",
         seconds(command(*search, "--skills", library, "--index", index)),
     ]
+    peer = python("-c", PEER_SEARCH.format(folder=str(work / "peers")))
+    peer()
+    yield ["a script that asks langchain-chroma once", seconds(peer)]
 
 
 def interfaces(retriever: DSRRetriever, queries: list[str]) -> dict[str, float]:
@@ -87,8 +105,11 @@ def interfaces(retriever: DSRRetriever, queries: list[str]) -> dict[str, float]:
     compressor = DSRCompressor(embeddings=retriever.index.embeddings, ranker=retriever.ranker)
     found = [retriever.invoke(query, k=20) for query in queries]
     retriever.rank("warm up")
+    unranked = retriever.model_copy(update={"ranker": HybridRanker()})
+    peer = EmbeddingsFilter(embeddings=minilm(), k=5)
     ways: dict[str, Callable[[], object]] = {
         "`invoke`": lambda: list(map(retriever.invoke, queries)),
+        "`invoke`, no reranking model": lambda: list(map(unranked.invoke, queries)),
         "`ainvoke`": lambda: asyncio.run(one_by_one()),
         "`batch`": lambda: retriever.batch(queries),
         "`invoke`, filtered": lambda: [retriever.invoke(q, filter={"x": None}) for q in queries],
@@ -97,8 +118,15 @@ def interfaces(retriever: DSRRetriever, queries: list[str]) -> dict[str, float]:
         "compressor, 20 documents": lambda: list(
             map(compressor.compress_documents, found, queries)
         ),
+        "LangChain's `EmbeddingsFilter`": lambda: list(
+            map(peer.compress_documents, found, queries)
+        ),
     }
-    return {name: 1000 * seconds(work) / len(queries) for name, work in ways.items()}
+    times = {}
+    for name, work in ways.items():
+        retriever.ranker.reranker.remembered.clear()
+        times[name] = 1000 * seconds(work) / len(queries)
+    return times
 
 
 if __name__ == "__main__":
@@ -109,15 +137,18 @@ if __name__ == "__main__":
     print_table(["first indexing", "skills a second", "against the stock stack"], indexing)
 
     large = open_large(arguments)
-    print_table(["", "seconds"], upkeep(large, arguments.library, large.index.catalog.folder))
+    print_table(["", "seconds"], upkeep(large, arguments.library, arguments.work))
 
-    small = DSRRetriever.from_directory(bundled_skills(), arguments.work / "default-own")
+    small = DSRRetriever.from_directory(
+        DATA / "one-liners/skills.jsonl", arguments.work / "default-one"
+    )
     columns = {
-        f"{size}, {name}": interfaces(
-            retriever, [q.query for q in load_queries(arguments.queries / f"{name}.jsonl")[-10:]]
-        )
-        for size, retriever in (("25 skills", small), ("whole library", large))
-        for name in ("requests", "tasks")
+        f"{size}, {file.stem}": interfaces(retriever, [q.query for q in load_queries(file)[-20:]])
+        for size, retriever, file in [
+            ("160 skills", small, DATA / "one-liners/pairs.jsonl"),
+            ("whole library", large, arguments.queries / "requests.jsonl"),
+            ("whole library", large, arguments.queries / "tasks.jsonl"),
+        ]
     }
     ways = next(iter(columns.values()))
     table = [[way, *(f"{column[way]:.0f}" for column in columns.values())] for way in ways]

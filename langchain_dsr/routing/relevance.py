@@ -14,13 +14,13 @@ from langchain_dsr.selection.kernels import Floats, unit
 
 # `benchmarks/relevance_fit.py` fits these.
 WEIGHTS = {
-    "meaning": 15.1,
-    "words": 2.06,
-    "phrases": 1.16,
+    "meaning": 16.52,
+    "words": 1.96,
+    "phrases": 0.92,
     "quality": 0.31,
-    "chattiness": -17.4,
+    "chattiness": -21.06,
     "library": -0.04,
-    "constant": -3.22,
+    "constant": -3.71,
 }
 
 
