@@ -19,7 +19,7 @@ from benchmarks.tables import print_table
 from langchain_dsr import DSRRetriever, SkillLoaderNode, format_skills
 from langchain_dsr.agent import LoadedSkill
 from langchain_dsr.agent.budget import Budget, Slot
-from langchain_dsr.agent.candidates import NEAR_COPY
+from langchain_dsr.agent.candidates import MUCH_ALIKE
 from langchain_dsr.agent.packer import Packer
 from langchain_dsr.agent.prompt import instructions
 from langchain_dsr.agent.tokens import estimate_tokens
@@ -62,10 +62,10 @@ def reach(loaded: list[LoadedSkill], gold: dict[str, Skill]) -> list[float]:
 
 
 def repeats(loaded: list[LoadedSkill], ranking: Ranking) -> bool:
-    """Whether the prompt has the text of two near-copies."""
+    """Whether the prompt has the text of two skills that are much alike."""
     ids = {skill["id"] for skill in loaded if skill["shown"] != "listed"}
     vectors = ranking.take([skill.id in ids for skill in ranking.skills]).vectors
-    return bool((np.triu(vectors @ vectors.T, 1) >= NEAR_COPY).any())
+    return bool((np.triu(vectors @ vectors.T, 1) >= MUCH_ALIKE).any())
 
 
 def rows(retriever: Any, path: Path, used: list[float]) -> Iterator[list[object]]:
@@ -89,7 +89,7 @@ def main() -> None:
     args = library_arguments(__doc__).parse_args()
     retriever = RanksOnce(DSRRetriever.from_directory(args.library, index_dir=args.index))
     used: list[float] = []
-    measures = ["Whole", "Whole or cut", "Whole, cut or listed", "Share of text", "Near-copies"]
+    measures = ["Whole", "Whole or cut", "Whole, cut or listed", "Share of text", "Two much alike"]
     print("Ours / top-k, and the difference")
     print_table(
         ["Queries", "Budget", *measures],

@@ -36,6 +36,11 @@ class WholeQuery(HybridRanker):
         return [query]
 
 
+class Unlifted(HybridRanker):
+    def cover(self, ranking: Ranking) -> Ranking:
+        return ranking
+
+
 def variants(preset: HybridRanker, selection_only: bool) -> Iterator[tuple[Ranker, dict]]:
     """Each ranker, with the selections to try on its rankings by their rows' names."""
     others = {method: Selector(method) for method in METHODS[1:]}
@@ -44,7 +49,7 @@ def variants(preset: HybridRanker, selection_only: bool) -> Iterator[tuple[Ranke
     yield PointwiseRanker(), {"the embedder alone": Selector("top-k")}
     if selection_only:
         return
-    changed = {"no parts": WholeQuery(**vars(preset))}
+    changed = {"no parts": WholeQuery(**vars(preset)), "no lift": Unlifted(**vars(preset))}
     for name, zeros in WITHOUT.items():
         changed[f"no {name}"] = replace(preset, weights=replace(preset.weights, **zeros))
     changed["no reranking model"] = replace(preset, reranker=None)

@@ -50,7 +50,7 @@ def query_sets(arguments: argparse.Namespace, preset: str = "default") -> dict[s
     )
     files = dict.fromkeys(LARGE_SETS, (large, arguments.queries))
     files |= dict.fromkeys(("singles", "pairs", "triples"), (one_liners, DATA / "one-liners"))
-    files["bundled"] = bundled, DATA
+    files |= dict.fromkeys(("steps", "bundled"), (bundled, DATA))
     return {
         name: QuerySet(retriever, load_queries(folder / f"{name}.jsonl"))
         for name, (retriever, folder) in files.items()

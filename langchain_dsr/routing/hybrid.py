@@ -9,7 +9,8 @@ import numpy as np
 from langchain_dsr.errors import DSRError
 from langchain_dsr.index.staging import skill_text
 from langchain_dsr.models.reranker import Reranker
-from langchain_dsr.routing.query import split_query
+from langchain_dsr.routing.coverage import lift_unmet_steps
+from langchain_dsr.routing.query import is_one_sentence, split_query
 from langchain_dsr.routing.ranking import Ranking, Search
 from langchain_dsr.routing.request import Request
 from langchain_dsr.routing.scoring import Weights, weigh
@@ -17,7 +18,6 @@ from langchain_dsr.routing.shortlist import shortlist
 from langchain_dsr.selection.kernels import Floats
 
 _RERANKED_CHARACTERS = 240  # the name and description carry what a small reranker can use
-_SHORT_REQUEST = 400  # characters; of a longer one the reranker reads only the matching part
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class HybridRanker:
         count = max(self.candidates, k)
         rows, retrieved, evidence = shortlist(search, request, count, self.weights)
         log_odds, votes, words, kinship = weigh(evidence, self.weights)
-        if len(votes) > 1 and len(request.parts[0]) > _SHORT_REQUEST:
+        if len(votes) > 1 and request.is_long:
             votes[0] = -np.inf
         part = votes.argmax(axis=0)
         at_part = part, np.arange(len(rows))
@@ -72,7 +72,7 @@ class HybridRanker:
         parts, limit = ranking.request.parts, _RERANKED_CHARACTERS
         texts = [skill_text(skill, limit)[:limit] for skill in ranking.skills[: self.reranked]]
         pairs = [(parts[part], t) for part, t in zip(ranking.matched_part, texts, strict=False)]
-        return pairs + [(parts[0], text) for text in texts if len(parts[0]) <= _SHORT_REQUEST]
+        return pairs + [(parts[0], text) for text in texts if not ranking.request.is_long]
 
     def rerank(self, ranking: Ranking, logits: Sequence[float]) -> Ranking:
         log_odds, read = 2 * np.log(ranking.quality), np.full(len(ranking.skills), np.nan)
@@ -82,6 +82,10 @@ class HybridRanker:
         stretched = ours.mean() + (theirs - theirs.mean()) * ours.std() / max(theirs.std(), 1e-6)
         log_odds[: len(ours)] += self.reranker_weight * (stretched - ours)
         return ranking.rescored(_quality(log_odds), reranker=read)
+
+    def cover(self, ranking: Ranking) -> Ranking:
+        """Separate sentences have say enough; the steps of one sentence need a lift."""
+        return lift_unmet_steps(ranking) if is_one_sentence(ranking.request.parts[0]) else ranking
 
 
 def _quality(log_odds: Floats) -> Floats:

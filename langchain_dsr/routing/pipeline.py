@@ -17,7 +17,7 @@ from langchain_dsr.routing.request import Request, embed_requests
 def rank_queries(
     index: SkillIndex, ranker: Ranker, queries: Sequence[str], filter: Filter | None, k: int
 ) -> list[Ranking]:
-    """Embed, retrieve, rerank. Each ranking holds at least `k` skills, if that many pass."""
+    """Embed, retrieve, rerank, cover. Each ranking holds at least `k` skills, if that many pass."""
     requests = embed_requests(
         index.embeddings, [ranker.split(check_query(query)) for query in queries]
     )
@@ -27,7 +27,7 @@ def rank_queries(
     if index.was_stale(list({skill.id for ranking in rankings for skill in ranking.skills})):
         rankings = [_retrieve(index, ranker, request, filter, k) for request in requests]
 
-    return _rerank(ranker, rankings)
+    return [ranker.cover(one) if one.skills else one for one in _rerank(ranker, rankings)]
 
 
 def _rerank(ranker: Ranker, rankings: list[Ranking]) -> list[Ranking]:

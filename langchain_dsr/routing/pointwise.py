@@ -50,3 +50,6 @@ class PointwiseRanker:
     def rerank(self, ranking: Ranking, logits: Sequence[float]) -> Ranking:
         scores = np.array(logits, np.float64)
         return ranking.rescored(expit(scores), reranker=scores, relevance=expit(scores))
+
+    def cover(self, ranking: Ranking) -> Ranking:
+        return ranking  # the request is one part

@@ -57,6 +57,10 @@ def split_query(query: str) -> list[str]:
     return parts
 
 
+def is_one_sentence(query: str) -> bool:
+    return not _SENTENCE_END.search(query.rstrip("。！？"))
+
+
 def _group(sentences: list[str]) -> list[str]:
     """Join fragments to a neighbour, and in a very long text whole sentences too."""
     groups: list[str] = []

@@ -15,6 +15,8 @@ from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.request import Request
 from langchain_dsr.selection.kernels import Floats, unit
 
+ALIKE = 0.5  # the cosine from which two skills do one job
+
 
 @dataclass(frozen=True)
 class Search:
@@ -60,6 +62,12 @@ class Ranking:
     def query_vector(self) -> Floats:
         return unit(self.request.vectors[0] - self.center)
 
+    @property
+    def needs(self) -> np.ndarray:
+        """The part that each is nearest in meaning, other than the whole if there is another."""
+        parts = self.request.vectors[1:] if self.request.parts[1:] else self.request.vectors
+        return (self.vectors @ unit(parts - self.center).T).argmax(axis=1)
+
     def take(self, which: Any) -> "Ranking":
         """The candidates at these indices, or under this mask."""
         rows = np.arange(len(self.skills))[which if len(which) else slice(0)]
@@ -96,6 +104,9 @@ class Ranker(Protocol):
 
     def rerank(self, ranking: Ranking, logits: Sequence[float]) -> Ranking:
         """Take in the reranker's scores for those pairs."""
+
+    def cover(self, ranking: Ranking) -> Ranking:
+        """Raise the skills that a part of the request would otherwise go without."""
 
 
 def best_rows(view: View, rows: np.ndarray, scores: Floats, count: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from langchain_dsr.selection.kernels import unit
 
 _ONE_READING = 2000  # the characters that an embedder takes in at once
 _MOST_TOPICS = 12
+_SHORT_REQUEST = 400  # characters
 
 
 class Request(NamedTuple):
@@ -19,6 +20,11 @@ class Request(NamedTuple):
 
     parts: list[str]
     vectors: Vectors
+
+    @property
+    def is_long(self) -> bool:
+        """Whether it is a task to be read part by part, and not a sentence or two."""
+        return len(self.parts[0]) > _SHORT_REQUEST
 
 
 def embed_requests(embeddings: Embeddings, splits: list[list[str]]) -> list[Request]:

@@ -54,6 +54,11 @@ def test_three_needs_in_one_sentence_get_a_skill_each(bundled):
     assert set(found) == {"clean-csv", "plot-charts", "excel-reports"}
 
 
+@pytest.mark.parametrize("first", ["Clean the csv", "write a commit message"])
+def test_a_second_step_comes_before_other_ways_to_do_the_first(bundled, first):
+    assert "plot-charts" in ids(bundled.invoke(f"{first} and plot it", k=2))
+
+
 def test_the_dpp_passes_over_copies(bundled, tmp_path):
     for copy in "abcd":
         write_skill(tmp_path, f"{copy}/clean", "Clean a CSV file.")
