@@ -1,22 +1,15 @@
 """The skills that suit a request, and which of them would only repeat another."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from langchain_dsr.agent.budget import Slot
+from langchain_dsr.routing.ranking import ALIKE, Ranking
 
-if TYPE_CHECKING:
-    from langchain_dsr.routing import Ranking
-
-ALIKE = 0.5  # the cosine from which two skills do one job
 FAR_BEHIND = 0.01  # of the best candidate's quality
-# A long task needs several skills of one field, some ranked low, so only near-copies are spare.
-LONG_TASK_CHARS = 400
-NEAR_COPY = 0.75
+# Skills for different needs may be alike, as may those of a long task. Only these give way there.
+MUCH_ALIKE = 0.75
 
 
 class Candidates:
@@ -31,11 +24,11 @@ class Candidates:
             Slot(skill, "routed", {"quality": round(float(q), 4), "relevance": round(float(r), 4)})
             for skill, q, r in zip(ranking.skills, ranking.quality, ranking.relevance, strict=True)
         ]
-        is_long = len(ranking.request.parts[0]) > LONG_TASK_CHARS
-        vectors = ranking.vectors
-        # Skills for different parts, as in "merge these PDFs, then sign them", are no rivals.
-        rivals = (ranking.matched_part == ranking.matched_part[:, None]) & (not is_long)
-        self._alike = vectors @ vectors.T >= np.where(rivals, ALIKE, NEAR_COPY)
+        is_long, vectors, needs = ranking.request.is_long, ranking.vectors, ranking.needs
+        leads = np.isin(np.arange(len(needs)), np.unique(needs, return_index=True)[1])
+        # As in "merge these PDFs, then sign them": the best for one need repeats none for another.
+        apart = (leads[:, None] & (needs[:, None] != needs)) | is_long
+        self._alike = vectors @ vectors.T >= np.where(apart, MUCH_ALIKE, ALIKE)
         self._floor = 0 if is_long else FAR_BEHIND * ranking.quality.max(initial=0)
         self._rows = {skill.id: row for row, skill in enumerate(ranking.skills)}
 

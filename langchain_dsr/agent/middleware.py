@@ -21,7 +21,7 @@ from langgraph.types import Command, TracePolicy, omit_payload
 from langchain_dsr.agent.deep import SLOT_NAME, in_skills_slot
 from langchain_dsr.agent.loader import Loaded, LoaderOptions, SkillLoader
 from langchain_dsr.agent.prompt import SEPARATOR, format_skills, showing
-from langchain_dsr.agent.scope import note_filter, refuse_lost_filter
+from langchain_dsr.agent.scope import begin_run, refuse_lost_filter
 from langchain_dsr.agent.state import MiddlewareState, recall
 from langchain_dsr.agent.tools import skill_tools
 
@@ -59,7 +59,7 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
     def before_agent(self, state: MiddlewareState, runtime: Runtime[Any]) -> dict[str, Any] | None:
         """Store that the request has a filter now: a model call that fails stores nothing."""
         stored = recall(state)
-        noted = note_filter(stored, state["messages"])
+        noted = begin_run(stored, state["messages"])
         return None if noted == stored else {"skill_set": noted}
 
     def wrap_model_call(
@@ -92,7 +92,6 @@ class DSRMiddleware(AgentMiddleware[MiddlewareState, Any, Any]):
         return await self.wrap_tool_call(request, handler)
 
     def _load(self, request: ModelRequest[Any]) -> Loaded:
-        refuse_lost_filter(recall(request.state))  # also when a resume adds a user's message
         # The state's messages, because other middleware may have trimmed the request's.
         return self._loader.load(request.state, request.state["messages"])
 

@@ -25,7 +25,8 @@ class Packer:
 
     def try_out(self, slot: Slot) -> None:
         """Give a skill that may not be wanted no more than a third of the room."""
-        self._enter(slot, self.budget.largest(slot, self.room // 3))
+        if slot.skill.id not in self.slots:
+            self._enter(slot, self.budget.largest(slot, self.room // 3))
 
     def restore(self, slots: Iterable[Slot]) -> None:
         """Give each what it had before. When room is short, first see that all stay listed."""

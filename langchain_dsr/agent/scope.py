@@ -41,22 +41,25 @@ def current_scope(own: FilterSource) -> Scope:
     return Scope(joined, pins, delegated)
 
 
+def begin_run(stored: WorkingSet, messages: Sequence[Any]) -> WorkingSet:
+    """A run that starts with a new request is free to have no `skill_filter`."""
+    is_new = latest_key(messages) not in (stored["filtered"], None)
+    return note_filter(stored | {"filtered": None} if is_new else stored, messages)
+
+
 def note_filter(stored: WorkingSet, messages: Sequence[Any]) -> WorkingSet:
-    """Remember which request came with a `skill_filter`. Only a new one may come without."""
-    key = latest_key(messages)
-    if _requested_filter() is not None:
-        return stored | {"filtered": key or stored["filtered"] or ""}
-    if key in (stored["filtered"], None):
-        refuse_lost_filter(stored)
-    return stored | {"filtered": None}
+    """Remember which request came with a `skill_filter`, and refuse to go on without one."""
+    refuse_lost_filter(stored)
+    key = latest_key(messages) or stored["filtered"] or ""
+    return stored | {"filtered": key if _requested_filter() else None}
 
 
 def refuse_lost_filter(stored: WorkingSet) -> None:
     """LangGraph forgets the config when a run stops, which would show its resume every tenant."""
     if stored["filtered"] is not None and _requested_filter() is None:
         raise DSRError(
-            "This request began with a skill_filter, and is resumed without one. "
-            "Resume it with the same skill_filter, or with {} to lift it."
+            "This thread had a skill_filter, and is continued without one. "
+            "Call again with the same skill_filter, or with {} to lift it."
         )
 
 

@@ -38,9 +38,13 @@ def advance(
             packer.try_out(best)
         else:
             packer.add([replace(kept or best, spare=False)])
-    packer.restore(_staying(survivors, None if is_guess else found, packer, retriever.k))
-    if found:
-        _add_complements(packer, found, retriever, only_list=is_guess)
+    staying = _staying(survivors, None if is_guess else found, packer, retriever.k)
+    packer.restore(slot for slot in staying if not slot.spare)
+    new = _add_complements(packer, found, retriever, only_list=is_guess) if found else []
+    # Spare skills get the places that are left, the earlier ones first so that the prompt stays.
+    for slot in [*staying, *new]:
+        if slot.skill.id not in packer.slots and _places(retriever.k, packer):
+            packer.mention(slot, packer.room)
     return packer.finish(held)
 
 
@@ -86,10 +90,10 @@ def _places(k: int, packer: Packer) -> int:
 
 def _add_complements(
     packer: Packer, found: Candidates, retriever: DSRRetriever, only_list: bool
-) -> None:
-    """Of the best set, load whole those that give most for their size, and list the others."""
+) -> list[Slot]:
+    """Of the best set, load whole those that give most for their size. Return the spare ones."""
     if not (places := _places(retriever.k, packer)):
-        return
+        return []
     present = list(packer.slots.values())
     given = [slot.skill for slot in present]
     picked = retriever.select(found.ranking, places, given=given)
@@ -104,5 +108,6 @@ def _add_complements(
     )
     packer.add(found.slots[needed[index]] for index in fitting)
     for slot in slots:
-        if slot.skill.id not in packer.slots:
+        if not slot.spare and slot.skill.id not in packer.slots:
             packer.mention(slot, packer.room)
+    return [slot for slot in slots if slot.spare]

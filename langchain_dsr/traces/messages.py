@@ -44,7 +44,9 @@ class Message(BaseModel):
         """Keep what a text model can be trained on."""
         fields, content = vars(message), message.content  # getattr is slow for a missing field
         if not isinstance(content, str):
-            content = "".join(map(_text, message.content_blocks))
+            # A model's blocks may end mid-sentence; a user's are texts of their own.
+            joint = "\n" if message.type == "human" else ""
+            content = joint.join(filter(None, map(_text, message.content_blocks)))
         return cls(
             role=_ROLES.get(fields.get("role", message.type).lower(), "user"),
             content=content,

@@ -10,7 +10,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from langchain_dsr.agent import DSRMiddleware, SkillLoaderNode, format_skills
+from langchain_dsr.agent import DSRMiddleware, SkillLoaderNode, SkillState, format_skills
 from langchain_dsr.errors import DSRError
 
 CSV = "Clean this messy CSV file and remove the duplicate rows"
@@ -215,7 +215,24 @@ def test_a_resume_cannot_lose_the_filter_by_oversight(chat, model, again, expect
     assert len(model.prompts) == 1
     resume(talk, skill_filter=again)
     assert model.skills() == expected
-    assert talk.say(DOCKER) == ["docker"]  # a new request is free to have no filter
+
+
+def test_only_the_middleware_knows_a_new_request_from_a_resume(model, retriever):
+    thread, narrow = {"thread_id": "1"}, {"thread_id": "1", "skill_filter": TENANT_A}
+    agent = create_agent(model, middleware=[DSRMiddleware(retriever)], checkpointer=InMemorySaver())
+    agent.invoke({"messages": CSV}, {"configurable": narrow})
+    agent.invoke({"messages": DOCKER}, {"configurable": thread})
+    assert model.skills() == ["docker"]
+
+    node = SkillLoaderNode(retriever)
+    steps = [("before", node), ("ask", lambda _: {"messages": [interrupt("?")]}), ("after", node)]
+    builder = StateGraph(SkillState).add_sequence(steps).add_edge(START, "before")
+    graph = builder.compile(checkpointer=InMemorySaver())
+    graph.invoke({"messages": [CSV]}, {"configurable": narrow})
+    with pytest.raises(DSRError, match="skill_filter"):
+        graph.invoke(Command(resume=DOCKER), {"configurable": thread})
+    lifted = graph.invoke(None, {"configurable": thread | {"skill_filter": {}}})
+    assert [skill["id"] for skill in lifted["skills"]] == ["docker"]
 
 
 @pytest.mark.parametrize("library_fails", [False, True])

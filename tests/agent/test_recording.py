@@ -163,7 +163,7 @@ def test_content_blocks_are_routed_and_recorded(talk, recorder, kind):
     assert talk.say([first, picture, {"type": "text"}, second]) == ["csv"]
     (trace,) = read_traces(recorder.folder)
     assert trace.task == "Clean this messy\nCSV file"
-    assert trace.calls[0].messages[-1].content == "Clean this messy[image]CSV file"
+    assert trace.calls[0].messages[-1].content == "Clean this messy\n[image]\nCSV file"
 
 
 def test_an_empty_reply_is_not_an_action(talk, recorder):
