@@ -68,7 +68,7 @@ def flat_metadata(fields: dict[str, Any]) -> dict[str, Any]:
     """People put `tags` and the like both under `metadata` and beside it."""
     if isinstance(fields.get("metadata"), dict):
         nested = fields.pop("metadata")
-        fields |= {key.lower(): value for key, value in nested.items()}
+        fields = {key.lower(): value for key, value in nested.items()} | fields
     if isinstance(fields.get("tags"), str):
         fields["tags"] = [tag.strip() for tag in fields["tags"].split(",") if tag.strip()]
     return fields

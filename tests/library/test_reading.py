@@ -214,3 +214,9 @@ def test_a_missing_root_is_an_error(fruit):
 def test_bundled_skills_are_clean():
     skills, notices = load_library(bundled_skills())
     assert (len(skills), notices) == (25, [])
+
+
+def test_a_key_beside_metadata_wins_over_one_under_it(tmp_path):
+    flags = "disable-model-invocation: true\nmetadata:\n  disable-model-invocation: false"
+    (tmp_path / "SKILL.md").write_text(f"---\nname: a\ndescription: B.\n{flags}\n---\nText.")
+    assert not load_library(tmp_path).skills[0].routed
