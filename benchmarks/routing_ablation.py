@@ -27,7 +27,6 @@ WITHOUT = {
     "credit for other scripts": {"other_script": 0},
     "focus": {"focus": 0},
     "phrases": {"phrases": 0},
-    "kinship": {"kinship": 0},
 }
 
 

@@ -1,4 +1,4 @@
-"""Fit the ranker's seven weights, and cross-validate them.
+"""Fit the ranker's six weights, and cross-validate them.
 
     python -m benchmarks.routing_fit LIBRARY QUERIES WORK
 

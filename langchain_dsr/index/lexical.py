@@ -148,18 +148,6 @@ class Lexicon:
         rarity = np.log((len(sequences) + 1) / (in_skill.sum(axis=1) + 1))
         return np.stack([np.isin(pairs, part) * rarity for part in per_part]) @ in_skill
 
-    def likeness(self, sequences: list[Ints]) -> Scores:
-        """The cosine of every two skills' weighted terms."""
-        distinct, columns = np.unique(np.concatenate(sequences), return_inverse=True)
-        rows = np.repeat(np.arange(len(sequences)), list(map(len, sequences)))
-        shape = len(sequences), len(distinct)
-        counts = sparse.coo_array(
-            (np.ones(len(rows), np.float32), (rows, columns)), shape
-        ).toarray()
-        weights = counts / (counts + SATURATION) * self.idf[distinct]
-        weights /= np.maximum(np.linalg.norm(weights, axis=1, keepdims=True), 1e-9)
-        return weights @ weights.T
-
 
 def _pairs(sequence: Ints) -> Ints:
     first, second = sequence[:-1], sequence[1:]

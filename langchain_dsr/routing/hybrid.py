@@ -22,7 +22,7 @@ _RERANKED_CHARACTERS = 240  # the name and description carry what a small rerank
 
 @dataclass(frozen=True)
 class HybridRanker:
-    """Retrieves by embeddings and BM25; reranks by phrases, kinship and a model.
+    """Retrieves by embeddings and BM25; reranks by phrases and a model.
 
     Attributes:
         reranker: It reads the first `reranked` candidates.
@@ -48,7 +48,7 @@ class HybridRanker:
     def retrieve(self, search: Search, request: Request, k: int) -> Ranking:
         count = max(self.candidates, k)
         rows, retrieved, evidence = shortlist(search, request, count, self.weights)
-        log_odds, votes, words, kinship = weigh(evidence, self.weights)
+        log_odds, votes, words = weigh(evidence, self.weights)
         if len(votes) > 1 and request.is_long:
             votes[0] = -np.inf
         part = votes.argmax(axis=0)
@@ -58,7 +58,6 @@ class HybridRanker:
             "words": words[at_part],
             "retrieved": retrieved,
             "phrases": np.asarray(evidence.phrases)[at_part],
-            "kinship": kinship,
         }
         view, quality = search.view, _quality(log_odds)
         skills, vectors = view.skills(search.db, rows), view.vectors[rows]

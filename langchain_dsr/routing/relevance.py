@@ -14,13 +14,13 @@ from langchain_dsr.selection.kernels import Floats, unit
 
 # `benchmarks/relevance_fit.py` fits these.
 WEIGHTS = {
-    "meaning": 16.52,
-    "words": 1.96,
-    "phrases": 0.92,
-    "quality": 0.31,
-    "chattiness": -21.06,
+    "meaning": 16.78,
+    "words": 1.93,
+    "phrases": 0.98,
+    "quality": 0.37,
+    "chattiness": -21.11,
     "library": -0.04,
-    "constant": -3.71,
+    "constant": -3.79,
 }
 
 

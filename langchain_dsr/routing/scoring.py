@@ -30,7 +30,6 @@ class Weights:
     phrases: float = 0.6
     other_script: float = 0.8  # the credit for words that a skill in another script cannot share
     focus: float = 1.5  # a part's say is this power of the chance that two of its votes agree
-    kinship: float = 8.5
 
 
 class Evidence(NamedTuple):
@@ -43,7 +42,6 @@ class Evidence(NamedTuple):
         other_script: As (skills,), how much more of it than of the request is not in Latin script.
         phrases: The weight of the pairs of neighbouring words that part and skill share.
         copies: As (skills, skills), which are so alike that votes for them agree.
-        likeness: As (skills, skills), and only for a long task, whose skills tend to be akin.
     """
 
     meaning: Floats
@@ -52,7 +50,6 @@ class Evidence(NamedTuple):
     other_script: Floats
     phrases: Floats | float = 0.0
     copies: np.ndarray | None = None
-    likeness: Floats | None = None
 
 
 class Scores(NamedTuple):
@@ -61,7 +58,6 @@ class Scores(NamedTuple):
     log_odds: Floats
     votes: Floats  # (parts, skills): that this part is the need, and this skill meets it
     words: Floats  # (parts, skills)
-    kinship: Floats  # likeness to the skills that surely suit
 
 
 def weigh(evidence: Evidence, weights: Weights) -> Scores:
@@ -79,9 +75,7 @@ def weigh(evidence: Evidence, weights: Weights) -> Scores:
     agreeing = chances if evidence.copies is None else chances @ evidence.copies
     say = weights.focus * np.log((chances * agreeing).sum(axis=1, keepdims=True))
     votes = choice + say - log_sum(say, axis=0)
-    odds = log_sum(votes, axis=0)[0]
-    kinship = np.zeros(len(odds)) if evidence.likeness is None else evidence.likeness @ np.exp(odds)
-    return Scores(odds + weights.kinship * kinship, votes, words, kinship)
+    return Scores(log_sum(votes, axis=0)[0], votes, words)
 
 
 def log_sum(logs: Floats, axis: int) -> Floats:

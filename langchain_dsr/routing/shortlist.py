@@ -11,8 +11,7 @@ from langchain_dsr.routing.scoring import Evidence, Weights, weigh
 from langchain_dsr.selection.kernels import Floats, unit
 
 _LEVEL_OFF = 16  # terms; past these BM25 grows with a part's length, and the evidence does not
-_LONG_TASK = 40  # terms; kinship starts to count here, and counts in full at twice as many
-_NEAR_COPY = 0.85  # the cosine past which two skills are one choice, and no support for each other
+_NEAR_COPY = 0.85  # the cosine past which two skills are one choice
 
 
 class Shortlist(NamedTuple):
@@ -44,12 +43,9 @@ def shortlist(search: Search, request: Request, count: int, weights: Weights) ->
     rows, vectors = rows[best], vectors[best]
 
     sequences = lexicon.sequences(search.db, view.records[rows].tolist())
-    copies = (vectors @ vectors.T >= _NEAR_COPY) | np.eye(len(rows), dtype=bool)
-    length = min(len(terms.sequences[0]) / _LONG_TASK - 1, 1)
     evidence = Evidence(*(scores[..., best] for scores in first))._replace(
         phrases=damping * lexicon.phrases(terms, sequences),
-        copies=copies,
-        likeness=length * lexicon.likeness(sequences) * ~copies if length > 0 else None,
+        copies=(vectors @ vectors.T >= _NEAR_COPY) | np.eye(len(rows), dtype=bool),
     )
     return Shortlist(rows, retrieved[best], evidence)
 
