@@ -152,6 +152,8 @@ def main() -> None:
                 retriever = DSRRetriever.from_directory(
                     library, index_dir=index, replace=index != args.index
                 )
+                while not retriever.index.version():  # just after a sync, nothing is cached
+                    time.sleep(0.2)
                 requests = [query.query for query in queries]
                 for name, cost in compare(
                     retriever, flat, requests, peer_runs=max(1, 6000 // size)

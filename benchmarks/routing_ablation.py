@@ -52,7 +52,7 @@ def variants(preset: HybridRanker, selection_only: bool) -> Iterator[tuple[Ranke
     for name, zeros in WITHOUT.items():
         changed[f"no {name}"] = replace(preset, weights=replace(preset.weights, **zeros))
     changed["no reranking model"] = replace(preset, reranker=None)
-    changed["reranking model on every query"] = replace(preset, rerank_below=np.inf)
+    changed["reranking model on every query"] = replace(preset, only_in_doubt=False)
     changed["cross-encoder in its place"] = replace(preset, reranker=CrossEncoderReranker())
     changed |= {f"M = {count}": replace(preset, candidates=count) for count in (20, 50, 200)}
     for name, ranker in changed.items():

@@ -18,7 +18,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-from langchain_classic.retrievers.document_compressors import EmbeddingsFilter
+from langchain_core.vectorstores import InMemoryVectorStore
 from langgraph.graph import START, StateGraph
 
 from benchmarks.peers import as_documents, fill_chroma, minilm
@@ -106,7 +106,6 @@ def interfaces(retriever: DSRRetriever, queries: list[str]) -> dict[str, float]:
     found = [retriever.invoke(query, k=20) for query in queries]
     retriever.rank("warm up")
     unranked = retriever.model_copy(update={"ranker": HybridRanker()})
-    peer = EmbeddingsFilter(embeddings=minilm(), k=5)
     ways: dict[str, Callable[[], object]] = {
         "`invoke`": lambda: list(map(retriever.invoke, queries)),
         "`invoke`, no reranking model": lambda: list(map(unranked.invoke, queries)),
@@ -118,9 +117,10 @@ def interfaces(retriever: DSRRetriever, queries: list[str]) -> dict[str, float]:
         "compressor, 20 documents": lambda: list(
             map(compressor.compress_documents, found, queries)
         ),
-        "LangChain's `EmbeddingsFilter`": lambda: list(
-            map(peer.compress_documents, found, queries)
-        ),
+        "MiniLM top-k of those 20": lambda: [
+            InMemoryVectorStore.from_documents(documents, minilm()).similarity_search(query, 5)
+            for documents, query in zip(found, queries, strict=True)
+        ],
     }
     times = {}
     for name, work in ways.items():

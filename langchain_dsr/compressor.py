@@ -30,7 +30,7 @@ class DSRCompressor(BaseDocumentCompressor):
     def __init__(self, **options: Unpack[Options]) -> None:
         super().__init__()
         self._settings = Settings(options)
-        self._ranker = self._settings.load_ranker()
+        self._ranker = self._settings.load_ranker(self._settings.embeddings)
 
     def compress_documents(
         self, documents: Sequence[Document], query: str, callbacks: Callbacks | None = None

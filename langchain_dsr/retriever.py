@@ -132,7 +132,7 @@ class DSRRetriever(BaseRetriever):
             index.sync(replace=replace)
         with index.reading():  # loads the embedder, and checks it against the index
             pass
-        return cls(index=index, ranker=settings.load_ranker(), **settings.fields)
+        return cls(index=index, ranker=settings.load_ranker(index.embeddings), **settings.fields)
 
     def sync(self) -> SyncReport:
         """Take in the library's adds, edits, renames and deletes."""

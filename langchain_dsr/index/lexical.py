@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from langchain_dsr.index.catalog import Session
-from langchain_dsr.index.terms import PAST_LATIN, split_terms
+from langchain_dsr.index.terms import PAST_LATIN, non_latin_share, split_terms
 from langchain_dsr.library import Skill
 
 Scores = NDArray[np.float32]
@@ -113,8 +113,7 @@ class Lexicon:
         sequences = [np.array([ids.get(term, 0) for term in part], np.int64) for part in split]
         terms = np.fromiter(ids.values(), np.int64)
         in_part = np.stack([np.isin(terms, sequence) for sequence in sequences])
-        non_latin = sum(term >= PAST_LATIN for term in split[0]) / max(len(split[0]), 1)
-        return QueryTerms(sequences, terms, in_part, non_latin)
+        return QueryTerms(sequences, terms, in_part, non_latin_share(split[0]))
 
     def scores(self, query: QueryTerms) -> Scores:
         """BM25, as (parts, skills)."""

@@ -31,6 +31,10 @@ def split_terms(text: str) -> list[str]:
     return list(chain.from_iterable(map(_terms, words)))
 
 
+def non_latin_share(terms: list[str]) -> float:
+    return sum(term >= PAST_LATIN for term in terms) / max(len(terms), 1)
+
+
 @lru_cache(maxsize=100_000)
 def _terms(word: str) -> tuple[str, ...]:
     if _IS_UNSPACED.match(word):

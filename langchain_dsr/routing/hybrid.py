@@ -1,6 +1,5 @@
 """The default ranker: retrieve by meaning and by words, then rerank by closer reading."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from langchain_dsr.errors import DSRError
 from langchain_dsr.index.staging import skill_text
+from langchain_dsr.index.terms import non_latin_share, split_terms
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.coverage import lift_unmet_steps
 from langchain_dsr.routing.query import is_one_sentence, split_query
@@ -18,6 +18,7 @@ from langchain_dsr.routing.shortlist import shortlist
 from langchain_dsr.selection.kernels import Floats
 
 _RERANKED_CHARACTERS = 240  # the name and description carry what a small reranker can use
+_SURE_WORDS = 1.5  # from this `words` score on, no small model has improved on the order
 
 
 @dataclass(frozen=True)
@@ -27,14 +28,15 @@ class HybridRanker:
     Attributes:
         reranker: It reads the first `reranked` candidates.
         reranker_weight: Its share in their order, from 0 to 1. Raise it for a strong model.
-        rerank_below: The reranker is skipped once some skill's `words` score reaches this.
+        only_in_doubt: For a small English model. It reads only where the request is in Latin
+            script, and shares few words with any skill.
         candidates: M, how many skills are retrieved.
     """
 
     reranker: Reranker | None = None
     reranker_weight: float = 0.2
     reranked: int = 20
-    rerank_below: float = math.inf
+    only_in_doubt: bool = False
     candidates: int = 80
     weights: Weights = field(default_factory=Weights)
 
@@ -66,7 +68,7 @@ class HybridRanker:
 
     def pairs(self, ranking: Ranking) -> list[tuple[str, str]]:
         """Each candidate with the part that it matched, and then with a short request's whole."""
-        if ranking.stages["words"].max() >= self.rerank_below:
+        if self.only_in_doubt and not _is_paraphrase(ranking):
             return []
         parts, limit = ranking.request.parts, _RERANKED_CHARACTERS
         texts = [skill_text(skill, limit)[:limit] for skill in ranking.skills[: self.reranked]]
@@ -85,6 +87,11 @@ class HybridRanker:
     def cover(self, ranking: Ranking) -> Ranking:
         """Separate sentences have say enough; the steps of one sentence need a lift."""
         return lift_unmet_steps(ranking) if is_one_sentence(ranking.request.parts[0]) else ranking
+
+
+def _is_paraphrase(ranking: Ranking) -> bool:
+    few_words = ranking.stages["words"].max() < _SURE_WORDS
+    return few_words and non_latin_share(split_terms(ranking.request.parts[0])) < 0.5
 
 
 def _quality(log_odds: Floats) -> Floats:

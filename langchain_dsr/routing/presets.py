@@ -22,6 +22,7 @@ class Preset:
     embeddings: TransformerEmbeddings
     ranker: HybridRanker | PointwiseRanker
     load_reranker: Callable[[str | None], Reranker | None]
+    reranks_any_embedder: bool = True
 
     def embedder(self, name: str | Path | None, device: str | None) -> TransformerEmbeddings:
         """The preset's embedder, or another model with the same input format."""
@@ -39,9 +40,9 @@ def _skill_router(device: str | None) -> Reranker:
 PRESETS: dict[str, Preset] = {
     "default": Preset(
         TransformerEmbeddings("ibm-granite/granite-embedding-small-english-r2", max_tokens=96),
-        # Where shared words point at a skill, no small model has improved on the order.
-        HybridRanker(reranker_weight=0.4, rerank_below=1.5),
+        HybridRanker(reranker_weight=0.4, only_in_doubt=True),
         lambda device: BiEncoderReranker(device=device),
+        reranks_any_embedder=False,  # it would only add noise to a stronger or multilingual one
     ),
     "fast": Preset(
         TransformerEmbeddings("sentence-transformers/all-MiniLM-L6-v2", max_tokens=48),

@@ -8,6 +8,7 @@ from langchain_core.embeddings import Embeddings
 
 from langchain_dsr.errors import DSRError, suggest
 from langchain_dsr.library import Filter, compile_filter
+from langchain_dsr.models.embeddings import embedder_label
 from langchain_dsr.models.reranker import Reranker
 from langchain_dsr.routing.presets import PresetName, get_preset
 from langchain_dsr.routing.ranking import Ranker
@@ -66,13 +67,15 @@ class Settings:
             given if isinstance(given, Embeddings) else self._preset.embedder(given, device)
         )
 
-    def load_ranker(self) -> Ranker:
+    def load_ranker(self, embeddings: Embeddings) -> Ranker:
+        """The ranker for an index with this embedder."""
         if ranker := self._options.get("ranker"):
             return ranker
-        if "reranker" in self._options:
-            return type(self._preset.ranker)(self._options["reranker"])  # not tuned to another
-        reranker = self._preset.load_reranker(self._options.get("device"))
-        return replace(self._preset.ranker, reranker=reranker)
+        preset = self._preset
+        is_own = embedder_label(embeddings) == embedder_label(preset.embeddings)
+        if "reranker" in self._options or not (is_own or preset.reranks_any_embedder):
+            return type(preset.ranker)(self._options.get("reranker"))  # without the preset's tuning
+        return replace(preset.ranker, reranker=preset.load_reranker(self._options.get("device")))
 
 
 def check_k(k: Any) -> int:

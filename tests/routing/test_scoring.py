@@ -1,14 +1,17 @@
 """How evidence is weighed, and how a reranker is blended in."""
 
 import math
+from functools import partial
 
 import numpy as np
 import pytest
 
-from benchmarks.synthetic import write_skill
-from langchain_dsr import DSRError
+from benchmarks.synthetic import WordEmbeddings, write_skill
+from langchain_dsr import DSRError, DSRRetriever
 from langchain_dsr.routing import HybridRanker
 from langchain_dsr.routing.scoring import Evidence, Weights, weigh
+
+KNOTS = "Tie a bowline, clove hitch, reef knot, sheet bend or figure eight loop in wet rope."
 
 
 def by_meaning(meaning, **more):
@@ -88,12 +91,20 @@ def test_a_rerankers_weight_counts_and_its_scale_does_not(fruit, open_plain):
         HybridRanker(reranker_weight=2)
 
 
-def test_a_gated_reranker_reads_only_where_words_leave_doubt(fruit, open_plain):
-    reranker = Prefers("plum")
+@pytest.mark.parametrize(
+    ("query", "calls"), [("something sweet", 1), ("что-нибудь сладкое", 0), (KNOTS, 0)]
+)
+def test_a_small_reranker_reads_only_where_words_leave_doubt(fruit, open_plain, query, calls):
+    write_skill(fruit, "knots", KNOTS)
     retriever = open_plain(fruit)
-    retriever.ranker = HybridRanker(reranker, rerank_below=0.2)
-    retriever.invoke("press apples into cider")
-    assert reranker.calls == 0
-    retriever.invoke("something sweet")
-    assert reranker.calls == 1
-    assert open_plain(fruit, reranker=reranker).ranker.rerank_below == math.inf
+    retriever.ranker = HybridRanker(Prefers("plum"), only_in_doubt=True)
+    retriever.invoke(query)
+    assert retriever.ranker.reranker.calls == calls
+
+
+def test_a_users_models_get_none_of_the_presets_tuning(fruit, tmp_path):
+    opened = partial(
+        DSRRetriever.from_directory, fruit, tmp_path / "i", embeddings=WordEmbeddings()
+    )
+    assert opened().ranker == HybridRanker()
+    assert opened(reranker=(own := Prefers("plum"))).ranker == HybridRanker(own)
