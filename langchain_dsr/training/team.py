@@ -1,5 +1,6 @@
 """The processes that `accelerate launch` started, or just this one."""
 
+import atexit
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
@@ -31,6 +32,8 @@ class Team:
         self.size: int = self._state.num_processes
         self.leads: bool = self._state.is_main_process
         self.device = self._state.device if self.size > 1 else wanted
+        if self.size > 1:  # left running, the group's threads can abort a process as Python exits
+            atexit.register(self._state.destroy_process_group)
 
     def share(self, items: Sequence[T]) -> list[T]:
         """This process's part."""
