@@ -50,8 +50,9 @@ def begin_run(stored: WorkingSet, messages: Sequence[Any]) -> WorkingSet:
 def note_filter(stored: WorkingSet, messages: Sequence[Any]) -> WorkingSet:
     """Remember which request came with a `skill_filter`, and refuse to go on without one."""
     refuse_lost_filter(stored)
-    key = latest_key(messages) or stored["filtered"] or ""
-    return stored | {"filtered": key if _requested_filter() else None}
+    if not _requested_filter():
+        return stored | {"filtered": None}
+    return stored | {"filtered": latest_key(messages) or stored["filtered"] or ""}
 
 
 def refuse_lost_filter(stored: WorkingSet) -> None:
